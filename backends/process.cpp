@@ -1,0 +1,164 @@
+#include "backends/process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#if __has_include(<boost/process/v1/child.hpp>)
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/env.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+#include <boost/process/v1/search_path.hpp>
+namespace process = boost::process::v1;
+#else
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/search_path.hpp>
+namespace process = boost::process;
+#endif
+
+#include "program/error.h"
+#include "program/text.h"
+
+namespace gpufuzz {
+namespace {
+
+int checked_call(int result, const char* what) {
+  if (result < 0) {
+    throw EnvironmentError(std::string("cannot ") + what + ": " + std::strerror(errno));
+  }
+  return result;
+}
+
+std::string find_program(const std::string& name) {
+  std::string found = name.find('/') == std::string::npos
+                          ? process::search_path(name).string()
+                          : std::filesystem::absolute(name).string();
+  if (found.empty()) {
+    throw EnvironmentError("cannot start " + in_quotes(name) + ": it is not on the PATH");
+  }
+  return found;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) {
+    close(number_);
+  }
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  checked_call(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor make_memory_file() {
+  return Descriptor(checked_call(memfd_create("gpufuzz", MFD_CLOEXEC), "create a file in memory"));
+}
+
+std::string read_tail(const Descriptor& file, size_t limit) {
+  const off_t size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
+  std::string tail(std::min(limit, static_cast<size_t>(size)), '\0');
+  const off_t start = size - static_cast<off_t>(tail.size());
+  tail.resize(std::max<ssize_t>(pread(file.get(), tail.data(), tail.size(), start), 0));
+  return tail;
+}
+
+std::string Ending::describe() const {
+  return signalled ? "signal " + std::to_string(code) + " (" + strsignal(code) + ")"
+                   : "exit status " + std::to_string(code);
+}
+
+Process::Process(const Launch& launch) {
+  if (launch.command.empty()) {
+    throw InputError("the command to start is empty");
+  }
+  // Boost reports a failed exec through a pipe that a concurrent fork would hold open.
+  static std::mutex forking;
+  const std::lock_guard lock(forking);
+
+  process::environment environment = boost::this_process::environment();
+  for (const auto& [name, value] : launch.environment) {
+    environment[name] = value;
+  }
+  // Copies lie above every number that the child wants, so placing one cannot close another. The
+  // low numbers are kept busy, so that Boost's pipe is not among those that get replaced.
+  constexpr int kAboveWanted = 16;
+  std::vector<std::pair<int, Descriptor>> placements;
+  std::vector<Descriptor> placeholders;
+  for (const auto& [theirs, ours] : launch.descriptors) {
+    placements.emplace_back(theirs,
+                            Descriptor(checked_call(fcntl(ours, F_DUPFD_CLOEXEC, kAboveWanted),
+                                                    "pass on a file descriptor")));
+    placeholders.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, theirs));
+  }
+  const auto prepare_child = [&](auto& executor) {
+    setpgid(0, 0);
+    std::signal(SIGPIPE, SIG_DFL);
+    for (const auto& [theirs, ours] : placements) {
+      dup2(ours.get(), theirs);
+    }
+    if (!launch.directory.empty() && chdir(launch.directory.c_str()) != 0) {
+      executor.set_error(std::error_code(errno, std::system_category()), "chdir");
+      _exit(EXIT_FAILURE);
+    }
+  };
+  try {
+    process::child child(
+        process::exe = find_program(launch.command.front()),
+        process::args = std::vector(launch.command.begin() + 1, launch.command.end()), environment,
+        process::extend::on_exec_setup = prepare_child);
+    id_ = child.id();
+    // Boost's exit code is 11 both for SIGSEGV and for `exit 11`, so waiting is done here.
+    child.detach();
+  } catch (const process::process_error& error) {
+    throw EnvironmentError("cannot start " + in_quotes(launch.command.front()) + ": " +
+                           error.code().message());
+  }
+}
+
+Process::~Process() {
+  kill(-id_, SIGKILL);
+  kill(id_, SIGKILL);
+  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+std::optional<Ending> Process::wait_until(Clock::time_point deadline) const {
+  while (true) {
+    // The child stays unreaped, so its id cannot be reused before the group is killed.
+    siginfo_t status{};
+    if (waitid(P_PID, id_, &status, WEXITED | WNOHANG | WNOWAIT) == 0 && status.si_pid != 0) {
+      return Ending{status.si_code != CLD_EXITED, status.si_status};
+    }
+    if (Clock::now() >= deadline) {
+      return std::nullopt;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+std::filesystem::path companion_file(const std::filesystem::path& name) {
+  auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+  if (!std::filesystem::exists(path)) {
+    throw EnvironmentError(path.string() + " is missing; build gpufuzz again with ci/fuzz");
+  }
+  return path;
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace gpufuzz {
+
+using Clock = std::chrono::steady_clock;
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+struct Pipe {
+  Descriptor read_end;
+  Descriptor write_end;
+};
+
+/// A pipe that children inherit only if a Launch passes it on.
+Pipe make_pipe();
+
+/// A nameless file in memory, which children inherit only if a Launch passes it on.
+Descriptor make_memory_file();
+
+/// The last `limit` bytes of a file.
+std::string read_tail(const Descriptor& file, size_t limit);
+
+struct Launch {
+  std::vector<std::string> command;                ///< Never seen by a shell.
+  std::map<std::string, std::string> environment;  ///< Added to this process's.
+  std::map<int, int> descriptors;                  ///< The child's number, and ours for it.
+  std::filesystem::path directory;                 ///< Empty for this process's.
+};
+
+/// How a process ended.
+struct Ending {
+  bool signalled = false;
+  int code = 0;  ///< The signal, or the exit status.
+
+  /// "exit status 11" or "signal 11 (Segmentation fault)".
+  std::string describe() const;
+  bool operator==(const Ending&) const = default;
+};
+
+/// A child in a process group of its own. Destroying it kills the whole group.
+class Process {
+ public:
+  /// Throws EnvironmentError if the command cannot be started.
+  explicit Process(const Launch& launch);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  int id() const { return id_; }
+
+  /// Nothing if it is still running at the deadline.
+  std::optional<Ending> wait_until(Clock::time_point deadline) const;
+
+ private:
+  int id_ = 0;
+};
+
+/// A file that is built or installed beside the running program, such as a worker.
+/// Throws EnvironmentError if it is missing.
+std::filesystem::path companion_file(const std::filesystem::path& name);
+
+}  // namespace gpufuzz

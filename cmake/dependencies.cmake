@@ -1,0 +1,24 @@
+# Libraries are linked statically where that is possible, so that a binary built on a login node
+# runs on a GPU node that has none of them.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 QUIET CONFIG COMPONENTS filesystem)
+if(NOT Boost_FOUND)
+  set(Boost_USE_STATIC_LIBS OFF)
+  find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
+endif()
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_path(FAST_CSV_INCLUDE_DIR csv.h PATH_SUFFIXES libfccp fast-cpp-csv-parser REQUIRED)
+
+# What every target of the project shares.
+add_library(gpufuzz_options INTERFACE)
+target_include_directories(gpufuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(gpufuzz_options INTERFACE GPUFUZZ_VERSION="${PROJECT_VERSION}")
+target_compile_options(gpufuzz_options INTERFACE
+  $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
+  $<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${GPUFUZZ_WERROR}>>:-Werror>
+  # GCC 12 reports overlapping copies inside std::string's own operators (GCC bug 105329).
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
