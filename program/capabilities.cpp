@@ -1,0 +1,80 @@
+#include "program/capabilities.h"
+
+#include "program/case_limits.h"
+#include "program/edit.h"
+
+namespace gpufuzz {
+
+double Accuracy::ulps_of(Op op) const {
+  constexpr Ops kTranscendental{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh};
+  const auto declared = ulps.find(op);
+  if (declared != ulps.end()) {
+    return declared->second;
+  }
+  const bool approximate =
+      kTranscendental.has(op) || (fast_math && (op == Op::Div || op == Op::Sqrt));
+  return approximate ? kUsualUlps : 0.5;
+}
+
+Capabilities every_capability() {
+  Capabilities all;
+  all.dtypes = kEveryDType;
+  for (const Op op : all_of<Op>()) {
+    all.dtypes_of(op) = signature_of(op).dtypes;
+  }
+  all.loops = true;
+  all.measures = true;
+  all.streams = limits::kStreams;
+  all.hints = Hints::all();
+  all.stress = StressModes::all();
+  all.accuracy = default_accuracy();
+  all.memory.contract = Contract::Evicts;
+  return all;
+}
+
+std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend) {
+  std::optional<std::string> lacking;
+  for_each_statement(program.statements, [&](const Statement& statement) {
+    const auto* input = statement.as<Input>();
+    const auto* compute = statement.as<Compute>();
+    if (lacking) {
+      return;
+    }
+    if (statement.is<Loop>() && !backend.loops) {
+      lacking = "loops";
+    } else if (input != nullptr && !backend.dtypes.has(input->type.dtype)) {
+      lacking = "the type " + name_of(input->type.dtype);
+    } else if (compute != nullptr && !backend.has(compute->op, compute->subject)) {
+      lacking = name_of(compute->op) + " on " + name_of(compute->subject);
+    } else if (compute != nullptr && !backend.dtypes.has(compute->type.dtype)) {
+      lacking = "the type " + name_of(compute->type.dtype);
+    }
+  });
+  return lacking;
+}
+
+Program fit_stress(Program program, const Capabilities& backend) {
+  const StressModes modes = backend.stress;
+  Settings& settings = program.settings;
+  settings.nursery = modes.has(Stress::TinyNursery) ? settings.nursery : std::nullopt;
+  settings.lazy_gc = modes.has(Stress::LazyGc) && settings.lazy_gc;
+  settings.cap = modes.has(Stress::Evict) ? settings.cap : std::nullopt;
+  settings.poison = modes.has(Stress::Poison) ? settings.poison : std::nullopt;
+  settings.heap = modes.has(Stress::SmallHeap) ? settings.heap : std::nullopt;
+  erase_statements(program.statements, [&](const Statement& statement) {
+    return (statement.is<Stall>() && !modes.has(Stress::Stall)) ||
+           (statement.is<Evict>() && !modes.has(Stress::Evict)) ||
+           (statement.is<FailAlloc>() && !modes.has(Stress::FailAlloc)) ||
+           (statement.is<Measure>() && !backend.measures) ||
+           ((statement.is<Drop>() || statement.is<Collect>()) && !modes.has(Stress::EarlyRelease));
+  });
+  for_each_statement(program.statements, [&](Statement& statement) {
+    if (Placement* placement = placement_of(statement)) {
+      placement->stream %= backend.streams;
+      placement->hints = placement->hints & backend.hints;
+    }
+  });
+  return program;
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "program/case.h"
+
+namespace gpufuzz {
+
+/// How far a backend's floating point may stray. The oracle takes no other tolerance.
+struct Accuracy {
+  /// Errors in units in the last place. An op that is not listed is correctly rounded, unless it
+  /// is transcendental: those get kUsualUlps.
+  std::map<Op, double> ulps;
+  bool flush_to_zero = false;  ///< It may treat subnormal numbers as zero.
+  bool fast_math = false;      ///< It may use the hardware's approximations, and ignore NaN.
+
+  /// CUDA and glibc both promise 2 ULPs of the rounded result, so 2.5 of the true one.
+  static constexpr double kUsualUlps = 3;
+
+  double ulps_of(Op op) const;
+};
+
+/// That of builtin, whose atomic additions flush subnormal numbers on a GPU.
+inline Accuracy default_accuracy() { return {.flush_to_zero = true}; }
+
+/// What a runtime promises to do when device memory runs out.
+enum class Contract : uint8_t { FailsCleanly, Collects, Evicts };
+template <>
+struct Spelling<Contract> {
+  static constexpr std::string_view kWhat = "memory contract";
+  static constexpr auto kNames = spelled("fails-cleanly", "collects", "evicts");
+};
+
+struct MemoryModel {
+  Contract contract = Contract::FailsCleanly;
+  uint64_t overhead = 0;  ///< What it may need besides its arrays.
+  uint64_t granule = 1;   ///< Arrays are rounded up to a multiple of this.
+};
+
+/// What a worker declares when it starts.
+struct Capabilities {
+  std::string name;
+  std::map<std::string, std::string> versions;
+  DTypes dtypes;
+  std::array<DTypes, kOpCount> ops{};  ///< By subject; see subject_of().
+  bool loops = false;
+  bool measures = false;  ///< It answers `measure`.
+  int streams = 1;
+  Hints hints;
+  StressModes stress;
+  StressModes driver_stress;  ///< The part of `stress` that the preloaded library applies.
+  Accuracy accuracy;
+  MemoryModel memory;
+  std::vector<std::string> faults;  ///< Those that it can switch on.
+  std::string careless;             ///< The duty that --careless drops, if it has one.
+
+  /// On a GPU, its free memory and what one worker takes of it; otherwise 0.
+  uint64_t free_memory = 0;
+  uint64_t footprint = 0;
+  Duration prepare_deadline = std::chrono::seconds(60);
+  Duration run_deadline = std::chrono::seconds(30);
+
+  bool has(Op op, DType subject) const { return ops[static_cast<size_t>(op)].has(subject); }
+  DTypes& dtypes_of(Op op) { return ops[static_cast<size_t>(op)]; }
+};
+
+/// Every op, type, hint and stress mode of the case format.
+Capabilities every_capability();
+
+/// The first op, type or loop of a validated program that the backend lacks, in words.
+std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend);
+
+/// The program without the stress, streams and hints that the backend lacks.
+Program fit_stress(Program program, const Capabilities& backend);
+
+}  // namespace gpufuzz

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "program/names.h"
+
+namespace gpufuzz {
+
+/// The ways in which a runtime can fail.
+enum class Kind : uint8_t { Mismatch, Crash, Hang, Error, Oom, Leak, EarlyFree };
+template <>
+struct Spelling<Kind> {
+  static constexpr std::string_view kWhat = "kind of finding";
+  static constexpr auto kNames =
+      spelled("mismatch", "crash", "hang", "error", "oom", "leak", "early-free");
+};
+
+enum class Stress : uint8_t {
+  TinyNursery,
+  LazyGc,
+  Evict,
+  EarlyRelease,
+  Stall,
+  Poison,
+  FailAlloc,
+  SmallHeap,
+};
+template <>
+struct Spelling<Stress> {
+  static constexpr std::string_view kWhat = "stress mode";
+  static constexpr auto kNames = spelled("tiny-nursery", "lazy-gc", "evict", "early-release",
+                                         "stall", "poison", "fail-alloc", "small-heap");
+};
+using StressModes = EnumSet<Stress>;
+
+/// How often each stress mode really took effect.
+class StressCounts {
+ public:
+  uint64_t& operator[](Stress mode) { return counts_[static_cast<size_t>(mode)]; }
+  uint64_t operator[](Stress mode) const { return counts_[static_cast<size_t>(mode)]; }
+
+ private:
+  std::array<uint64_t, Spelling<Stress>::kNames.size()> counts_{};
+};
+
+/// How to run a value statement. No hint changes what it computes.
+enum class Hint : uint8_t {
+  Pinned,    ///< An input is uploaded asynchronously, from pinned memory that is let go at once.
+  External,  ///< An input lies in device memory that the runtime borrows from an owner.
+  Boxed,     ///< The kernel of an op allocates on the device's heap.
+};
+template <>
+struct Spelling<Hint> {
+  static constexpr std::string_view kWhat = "hint";
+  static constexpr auto kNames = spelled("pinned", "external", "boxed");
+};
+using Hints = EnumSet<Hint>;
+
+/// What poisoned memory is filled with.
+enum class Marker : uint8_t { Finite, Nan };
+template <>
+struct Spelling<Marker> {
+  static constexpr std::string_view kWhat = "poison marker";
+  static constexpr auto kNames = spelled("finite", "nan");
+};
+constexpr uint8_t marker_byte(Marker marker) { return marker == Marker::Nan ? 0xff : 0x5a; }
+
+}  // namespace gpufuzz

@@ -1,0 +1,248 @@
+#include "program/ops.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "program/case_limits.h"
+
+namespace gpufuzz {
+namespace typing {
+namespace {
+
+using Operands = std::span<const Type>;
+
+void require(bool holds, const char* cause) {
+  if (!holds) {
+    throw InputError(cause);
+  }
+}
+
+int64_t extent_along(const Shape& shape, int64_t axis) {
+  if (axis < 0 || axis >= std::ssize(shape)) {
+    throw InputError("there is no axis " + std::to_string(axis) + " in the shape " +
+                     format_list(shape));
+  }
+  return shape[axis];
+}
+
+Type with_extent(Type type, int64_t axis, int64_t extent) {
+  extent_along(type.shape, axis);
+  type.shape[axis] = extent;
+  return type;
+}
+
+int64_t index_count(const Type& indices) {
+  require(indices.rank() == 1 && kSignedIntegers.has(indices.dtype),
+          "indices and segment lengths must be i32 or i64, of rank 1");
+  return indices.shape[0];
+}
+
+Type same(const Attributes& /*unused*/, Operands in) {
+  require(in.front() == in.back(), "both operands must have one type; use broadcast or cast");
+  return in[0];
+}
+
+Type compare(const Attributes& given, Operands in) { return {DType::Bool, same(given, in).shape}; }
+
+Type select(const Attributes& given, Operands in) {
+  require(in[0] == Type{DType::Bool, in[1].shape}, "the condition must be bool, of the same shape");
+  return same(given, in.subspan(1));
+}
+
+Type cast(const Attributes& given, Operands in) { return {given.dtype, in[0].shape}; }
+
+Type fill(const Attributes& given, Operands /*unused*/) { return {given.dtype, given.shape}; }
+
+Type iota(const Attributes& given, Operands in) {
+  const int64_t extent = extent_along(given.shape, given.axis);
+  require(is_float(given.dtype) || extent - 1 <= highest_of(given.dtype),
+          "the last index does not fit the type");
+  return fill(given, in);
+}
+
+Type reshape(const Attributes& given, Operands in) {
+  require(element_count(given.shape) == in[0].elements(), "the number of elements must not change");
+  return {in[0].dtype, given.shape};
+}
+
+Type transpose(const Attributes& given, Operands in) {
+  std::vector<int64_t> identity(in[0].shape.size());
+  std::iota(identity.begin(), identity.end(), 0);
+  require(std::ranges::is_permutation(given.axes, identity), "axes= must name each axis once");
+  Type result{in[0].dtype, {}};
+  for (const int64_t axis : given.axes) {
+    result.shape.push_back(in[0].shape[axis]);
+  }
+  return result;
+}
+
+Type broadcast(const Attributes& given, Operands in) {
+  require(given.axes.size() == in[0].shape.size(), "axes= must place each axis of the operand");
+  for (size_t i = 0; i < given.axes.size(); ++i) {
+    require(i == 0 || given.axes[i - 1] < given.axes[i], "axes= must increase");
+    require(extent_along(given.shape, given.axes[i]) == in[0].shape[i],
+            "each axis of the operand must keep its extent");
+  }
+  return {in[0].dtype, given.shape};
+}
+
+Type slice(const Attributes& given, Operands in) {
+  const int64_t extent = extent_along(in[0].shape, given.axis);
+  require(0 <= given.start && given.start <= given.stop && given.stop <= extent,
+          "0 <= start <= stop <= extent must hold");
+  require(given.step >= 1 && given.step <= limits::kArrayElements, "step= must be from 1 to 2^24");
+  return with_extent(in[0], given.axis, (given.stop - given.start + given.step - 1) / given.step);
+}
+
+Type along(const Attributes& given, Operands in) {
+  extent_along(in[0].shape, given.axis);
+  return in[0];
+}
+
+Type concat(const Attributes& given, Operands in) {
+  require(with_extent(in[0], given.axis, 0) == with_extent(in[1], given.axis, 0),
+          "the operands may differ only along the axis");
+  return with_extent(in[0], given.axis, in[0].shape[given.axis] + in[1].shape[given.axis]);
+}
+
+Type pad(const Attributes& given, Operands in) {
+  check_shape({given.before});
+  check_shape({given.after});
+  const int64_t extent = extent_along(in[0].shape, given.axis);
+  return with_extent(in[0], given.axis, given.before + extent + given.after);
+}
+
+Type fold(const Attributes& given, Operands in) {
+  require(extent_along(in[0].shape, given.axis) > 0 || given.with == Combiner::Add,
+          "an empty axis has no minimum or maximum");
+  Type result = in[0];
+  result.shape.erase(result.shape.begin() + given.axis);
+  return result;
+}
+
+/// Gather and fold_segments give one slice for each element of their second operand.
+Type per_index(const Attributes& given, Operands in) {
+  return with_extent(in[0], given.axis, index_count(in[1]));
+}
+
+Type scan_segments(const Attributes& given, Operands in) {
+  index_count(in[1]);
+  return along(given, in);
+}
+
+Type scatter_add(const Attributes& given, Operands in) {
+  require(in[2] == per_index(given, in), "the updates must be one slice for each index");
+  return in[0];
+}
+
+Type stencil(const Attributes& given, Operands in) {
+  require(given.weights.size() % 2 == 1 && std::ssize(given.weights) <= limits::kStencilWidth,
+          "weights= must hold 1, 3, 5, 7 or 9 integers");
+  require(std::ranges::all_of(given.weights, [](int64_t w) { return -1024 <= w && w <= 1024; }),
+          "weights= must lie between -1024 and 1024");
+  return along(given, in);
+}
+
+Type matmul(const Attributes& /*unused*/, Operands in) {
+  const int64_t rank = in[0].rank();
+  require(in[0].dtype == in[1].dtype && in[1].rank() == rank && (rank == 2 || rank == 3) &&
+              in[0].shape[rank - 1] == in[1].shape[rank - 2] &&
+              (rank == 2 || in[0].shape[0] == in[1].shape[0]),
+          "it takes [m,k] and [k,n], or [b,m,k] and [b,k,n], of one element type");
+  return with_extent(in[0], rank - 1, in[1].shape[rank - 1]);
+}
+
+constexpr auto kSignatures = std::to_array<OpSignature>({
+    {Op::Neg, 1, kSigned, {}, same},
+    {Op::Abs, 1, kSigned, {}, same},
+    {Op::Floor, 1, kFloats, {}, same},
+    {Op::Sqrt, 1, kFloats, {}, same},
+    {Op::Exp, 1, kFloats, {}, same},
+    {Op::Log, 1, kFloats, {}, same},
+    {Op::Sin, 1, kFloats, {}, same},
+    {Op::Cos, 1, kFloats, {}, same},
+    {Op::Tanh, 1, kFloats, {}, same},
+    {Op::Not, 1, kBits, {}, same},
+    {Op::Add, 2, kNumbers, {}, same},
+    {Op::Sub, 2, kNumbers, {}, same},
+    {Op::Mul, 2, kNumbers, {}, same},
+    {Op::Div, 2, kNumbers, {}, same},
+    {Op::Rem, 2, kIntegers, {}, same},
+    {Op::Min, 2, kNumbers, {}, same},
+    {Op::Max, 2, kNumbers, {}, same},
+    {Op::And, 2, kBits, {}, same},
+    {Op::Or, 2, kBits, {}, same},
+    {Op::Xor, 2, kBits, {}, same},
+    {Op::Eq, 2, kEveryDType, {}, compare},
+    {Op::Ne, 2, kEveryDType, {}, compare},
+    {Op::Lt, 2, kNumbers, {}, compare},
+    {Op::Le, 2, kNumbers, {}, compare},
+    {Op::Gt, 2, kNumbers, {}, compare},
+    {Op::Ge, 2, kNumbers, {}, compare},
+    {Op::Select, 3, kEveryDType, {}, select},
+    {Op::Cast, 1, kEveryDType, {Key::To}, cast},
+    {Op::StopGradient, 1, kFloats, {}, same},
+    {Op::Fill, 0, kEveryDType, {}, fill},
+    {Op::Iota, 0, kNumbers, {Key::Axis}, iota},
+    {Op::Reshape, 1, kEveryDType, {Key::Extents}, reshape},
+    {Op::Transpose, 1, kEveryDType, {Key::Axes}, transpose},
+    {Op::Broadcast, 1, kEveryDType, {Key::Extents, Key::Axes}, broadcast},
+    {Op::Slice, 1, kEveryDType, {Key::Axis, Key::Range}, slice},
+    {Op::Reverse, 1, kEveryDType, {Key::Axis}, along},
+    {Op::Concat, 2, kEveryDType, {Key::Axis}, concat},
+    {Op::Pad, 1, kEveryDType, {Key::Axis, Key::Padding}, pad},
+    {Op::Fold, 1, kNumbers, {Key::Axis, Key::With}, fold},
+    {Op::Scan, 1, kNumbers, {Key::Axis, Key::With}, along},
+    {Op::FoldSegments, 2, kNumbers, {Key::Axis, Key::With}, per_index},
+    {Op::ScanSegments, 2, kNumbers, {Key::Axis, Key::With}, scan_segments},
+    {Op::Gather, 2, kEveryDType, {Key::Axis}, per_index},
+    {Op::ScatterAdd, 3, kNumbers, {Key::Axis}, scatter_add},
+    {Op::Stencil, 1, kSigned, {Key::Axis, Key::Weights}, stencil},
+    {Op::Matmul, 2, kSigned, {}, matmul},
+});
+static_assert(covers_every_op(kSignatures));
+
+}  // namespace
+}  // namespace typing
+
+const OpSignature& signature_of(Op op) { return typing::kSignatures[static_cast<size_t>(op)]; }
+
+DType subject_of(Op op, const Attributes& attributes, std::span<const Type> operands) {
+  return operands.empty() ? attributes.dtype : operands[op == Op::Select ? 1 : 0].dtype;
+}
+
+void check_shape(const Shape& shape) {
+  typing::require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
+  // Empty axes count as 1, since folding one away leaves the product of the others.
+  double elements = 1;
+  for (const int64_t extent : shape) {
+    typing::require(extent >= 0, "an extent is negative");
+    elements *= static_cast<double>(std::max<int64_t>(extent, 1));
+  }
+  typing::require(elements <= limits::kArrayElements,
+                  "the array is past the limit of 16,777,216 elements");
+}
+
+Type result_type(Op op, const Attributes& attributes, std::span<const Type> operands) {
+  const OpSignature& signature = signature_of(op);
+  try {
+    if (operands.size() != signature.arity) {
+      throw InputError("it takes " + std::to_string(signature.arity) + " operand(s)");
+    }
+    if (!signature.dtypes.has(subject_of(op, attributes, operands))) {
+      throw InputError("it applies only to " + join(signature.dtypes.names()));
+    }
+    check_shape(attributes.shape);
+    Type result = signature.result(attributes, operands);
+    check_shape(result.shape);
+    return result;
+  } catch (const InputError& error) {
+    std::string call = name_of(op);
+    for (const Type& operand : operands) {
+      call += " " + format_type(operand);
+    }
+    throw InputError(call + ": " + error.what());
+  }
+}
+
+}  // namespace gpufuzz

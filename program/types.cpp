@@ -1,0 +1,172 @@
+#include "program/types.h"
+
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace gpufuzz {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "arrays travel as little-endian bytes");
+
+struct DTypeRow {
+  int64_t size;
+  int64_t lowest;
+  int64_t highest;
+};
+constexpr std::array<DTypeRow, Spelling<DType>::kNames.size()> kDTypeRows{
+    {{1, 0, 1},
+     {1, 0, UINT8_MAX},
+     {4, INT32_MIN, INT32_MAX},
+     {4, 0, UINT32_MAX},
+     {8, INT64_MIN, INT64_MAX},
+     {4, 0, 0},
+     {8, 0, 0}}};
+
+template <class Stored>
+Stored load_as(const uint8_t* source) {
+  Stored value{};
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class Stored, class Value>
+void store_as(Value value, uint8_t* target) {
+  const auto stored = static_cast<Stored>(value);
+  std::memcpy(target, &stored, sizeof stored);
+}
+
+std::optional<Number> parse_real(std::string_view text, DType dtype) {
+  std::optional<double> real = parse_number<double>(text);
+  if (real && dtype == DType::F32) {
+    // Reading the text as a float avoids rounding twice; it refuses only underflow and overflow.
+    if (const auto single = parse_number<float>(text)) {
+      real = *single;
+    } else if (std::abs(*real) < 1) {
+      real = static_cast<float>(*real);
+    } else {
+      real.reset();
+    }
+  }
+  if (!real) {
+    return std::nullopt;
+  }
+  return Number{.real = std::isnan(*real) ? std::numeric_limits<double>::quiet_NaN() : *real};
+}
+
+std::optional<Number> parse_whole(std::string_view text, DType dtype) {
+  std::optional<int64_t> integer = parse_number<int64_t>(text);
+  if (!integer) {
+    // Spreadsheets write 3.0 and TRUE.
+    const auto real = parse_number<double>(text);
+    const std::string word = lower_case(text);
+    if (real && std::abs(*real) < 0x1p53 && *real == std::trunc(*real)) {
+      integer = static_cast<int64_t>(*real);
+    } else if (dtype == DType::Bool && (word == "true" || word == "false")) {
+      integer = word == "true" ? 1 : 0;
+    }
+  }
+  if (!integer || *integer < lowest_of(dtype) || *integer > highest_of(dtype)) {
+    return std::nullopt;
+  }
+  return Number{.integer = *integer};
+}
+
+}  // namespace
+
+int64_t size_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].size; }
+int64_t lowest_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].lowest; }
+int64_t highest_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].highest; }
+
+int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    count *= extent;
+  }
+  return count;
+}
+
+std::string format_list(const std::vector<int64_t>& numbers) {
+  std::string text = "[";
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    text.append(i == 0 ? "" : ",").append(std::to_string(numbers[i]));
+  }
+  return text + "]";
+}
+
+std::string format_type(const Type& type) { return name_of(type.dtype) + format_list(type.shape); }
+
+AxisView view_along(const Shape& shape, int64_t axis) {
+  AxisView view;
+  for (int64_t i = 0; i < std::ssize(shape); ++i) {
+    (i < axis ? view.outer : i == axis ? view.extent : view.inner) *= shape[i];
+  }
+  return view;
+}
+
+Number Number::of(DType dtype, double value) {
+  if (is_float(dtype)) {
+    return {.real = dtype == DType::F32 ? static_cast<float>(value) : value};
+  }
+  return {.integer = static_cast<int64_t>(value)};
+}
+
+std::string format_element(Number number, DType dtype) {
+  if (!is_float(dtype)) {
+    return std::to_string(number.integer);
+  }
+  if (std::isnan(number.real)) {
+    return "nan";
+  }
+  std::array<char, 32> text{};
+  const auto printed =
+      dtype == DType::F32 ? std::to_chars(text.begin(), text.end(), static_cast<float>(number.real))
+                          : std::to_chars(text.begin(), text.end(), number.real);
+  return {text.data(), printed.ptr};
+}
+
+Number parse_element(std::string_view text, DType dtype) {
+  if (const auto number = is_float(dtype) ? parse_real(text, dtype) : parse_whole(text, dtype)) {
+    return *number;
+  }
+  throw InputError(in_quotes(text) + " is not a value of type " + name_of(dtype));
+}
+
+void store_element(Number number, DType dtype, uint8_t* target) {
+  switch (dtype) {
+    case DType::Bool:
+    case DType::U8:
+      return store_as<uint8_t>(number.integer, target);
+    case DType::I32:
+    case DType::U32:
+      return store_as<uint32_t>(number.integer, target);
+    case DType::I64:
+      return store_as<int64_t>(number.integer, target);
+    case DType::F32:
+      return store_as<float>(number.real, target);
+    case DType::F64:
+      return store_as<double>(number.real, target);
+  }
+}
+
+Number load_element(const uint8_t* source, DType dtype) {
+  switch (dtype) {
+    case DType::Bool:
+    case DType::U8:
+      return {.integer = *source};
+    case DType::I32:
+      return {.integer = load_as<int32_t>(source)};
+    case DType::U32:
+      return {.integer = load_as<uint32_t>(source)};
+    case DType::I64:
+      return {.integer = load_as<int64_t>(source)};
+    case DType::F32:
+      return {.real = load_as<float>(source)};
+    case DType::F64:
+      return {.real = load_as<double>(source)};
+  }
+  return {};
+}
+
+}  // namespace gpufuzz
