@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "program/types.h"
+
+namespace gpufuzz {
+
+constexpr double kUndetermined = std::numeric_limits<double>::infinity();
+
+/// Every result that a correct runtime can give lies within `radius` of `value`.
+struct Ball {
+  double value = 0;
+  double radius = 0;  ///< 0 if there is one right answer; kUndetermined if any answer passes.
+};
+
+/// What the reference knows about an array.
+struct Array {
+  /// All zeros.
+  explicit Array(Type of);
+
+  Type type;
+  std::vector<int64_t> integers;  ///< Unless it is a float array.
+  std::vector<double> reals;      ///< If it is.
+  std::vector<double> radii;      ///< Empty while all are 0. An integer's is 0 or kUndetermined.
+
+  int64_t size() const { return std::ssize(integers) + std::ssize(reals); }
+  double radius(int64_t i) const { return radii.empty() ? 0 : radii[i]; }
+  Ball ball(int64_t i) const { return {reals[i], radius(i)}; }
+  Number number(int64_t i) const {
+    return reals.empty() ? Number{.integer = integers[i]} : Number{.real = reals[i]};
+  }
+  double as_double(int64_t i) const {
+    return reals.empty() ? static_cast<double>(integers[i]) : reals[i];
+  }
+
+  void set_radius(int64_t i, double to) {
+    if (to != 0 && radii.empty()) {
+      radii.resize(size());
+    }
+    if (!radii.empty()) {
+      radii[i] = to;
+    }
+  }
+  void set(int64_t i, Ball to) {
+    reals[i] = to.value;
+    set_radius(i, to.radius);
+  }
+  void copy_element(int64_t i, const Array& source, int64_t from) {
+    if (reals.empty()) {
+      integers[i] = source.integers[from];
+    } else {
+      reals[i] = source.reals[from];
+    }
+    set_radius(i, source.radius(from));
+  }
+};
+
+using SharedArray = std::shared_ptr<const Array>;
+
+/// The array whose elements are exactly those in `bytes`.
+Array array_from_bytes(const Type& type, const uint8_t* bytes);
+
+/// The nearest elements to the array's values.
+Bytes array_to_bytes(const Array& array);
+
+/// The elements that the oracle says next to nothing about: their radius is infinite, or above an
+/// eighth of the larger of their magnitude and 1.
+int64_t undetermined_count(const Array& array);
+
+}  // namespace gpufuzz

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+
+#include "program/capabilities.h"
+#include "reference/array.h"
+
+// Arithmetic on balls: each result covers every operand within its radius, the backend's rounding
+// and the reference's own. docs/oracle.md gives the formulas.
+namespace gpufuzz {
+
+constexpr Ball kUnknownBall{0, kUndetermined};
+
+/// Covers the rounding in the computation of a radius, which takes far fewer than 2^20 steps.
+constexpr double kRadiusSlack = 1 + 0x1p-30;
+
+/// How a backend rounds the results of one op in one type.
+struct Rounding {
+  Rounding(DType dtype, Op op, const Accuracy& accuracy);
+
+  /// Whether a result that needs no rounding is sure to be this.
+  bool holds(double value) const {
+    const double magnitude = std::abs(value);
+    return magnitude <= largest && (magnitude >= smallest || value == 0) &&
+           (!single || static_cast<double>(static_cast<float>(value)) == value);
+  }
+
+  /// The ball around `value`, whose operands allow it to be off by `spread`, once it is rounded.
+  Ball round(double value, double spread) const {
+    const double magnitude = std::abs(value) + spread;
+    const double radius = (spread + relative * magnitude + underflow) * kRadiusSlack;
+    return magnitude + radius <= largest ? Ball{value, radius} : kUnknownBall;
+  }
+
+  /// A value that is known exactly before the backend looks at it, such as an input.
+  Ball given(double value) const {
+    if (!std::isfinite(value)) {
+      return fast_math ? kUnknownBall : Ball{value, 0};
+    }
+    return {value, std::abs(value) < smallest ? std::abs(value) : 0};
+  }
+
+  bool single;
+  bool fast_math;
+  bool correctly_rounded;
+  int precision;     ///< Bits of significand.
+  double largest;    ///< Finite.
+  double smallest;   ///< Positive, and never flushed to zero.
+  double relative;   ///< Error of one rounding, the backend's and ours together.
+  double underflow;  ///< Error of one rounding near zero.
+};
+
+inline bool is_finite(Ball ball) { return std::isfinite(ball.value + ball.radius); }
+
+/// The bits of a finite, non-zero double from its highest set one to its lowest.
+inline int significant_bits(double value) {
+  return 53 - std::countr_zero(std::bit_cast<uint64_t>(value) | uint64_t{1} << 52);
+}
+
+/// The result where an operand is undetermined, infinite or NaN.
+inline Ball beyond_finite(double result, Ball left, Ball right = {}) {
+  return left.radius + right.radius == 0 ? Ball{result, 0} : kUnknownBall;
+}
+
+inline Ball ball_add(Ball left, Ball right, const Rounding& rounding) {
+  const double sum = left.value + right.value;
+  const double spread = left.radius + right.radius;
+  if (!std::isfinite(left.value) || !std::isfinite(right.value)) {
+    return spread == kUndetermined ? kUnknownBall : Ball{sum, 0};
+  }
+  // Both differences are exact only if the sum is.
+  const bool exact = spread == 0 && sum - left.value == right.value &&
+                     sum - right.value == left.value && rounding.holds(sum);
+  return exact ? Ball{sum, 0} : rounding.round(sum, spread);
+}
+
+inline Ball ball_multiply(Ball left, Ball right, const Rounding& rounding) {
+  const double product = left.value * right.value;
+  if (!is_finite(left) || !is_finite(right)) {
+    return beyond_finite(product, left, right);
+  }
+  if ((left.value == 0 && left.radius == 0) || (right.value == 0 && right.radius == 0)) {
+    return {};
+  }
+  // A double holds the product of two floats, and of any two numbers with 53 bits between them.
+  const bool exact =
+      left.radius + right.radius == 0 && std::isnormal(product) && rounding.holds(product) &&
+      (rounding.single || significant_bits(left.value) + significant_bits(right.value) <= 53);
+  if (exact) {
+    return {product, 0};
+  }
+  return rounding.round(product, std::abs(left.value) * right.radius +
+                                     std::abs(right.value) * left.radius +
+                                     left.radius * right.radius);
+}
+
+/// The larger of two, or with a `sign` of -1 the smaller. NaN wins.
+inline Ball ball_extreme(Ball left, Ball right, double sign) {
+  if (left.radius == kUndetermined || right.radius == kUndetermined) {
+    return kUnknownBall;
+  }
+  if (std::isnan(left.value) || std::isnan(right.value)) {
+    return {left.value + right.value, 0};
+  }
+  const bool left_wins = sign * left.value >= sign * right.value;
+  const Ball& winner = left_wins ? left : right;
+  const bool apart =
+      std::abs(left.value - right.value) > (left.radius + right.radius) * kRadiusSlack;
+  return apart ? winner : Ball{winner.value, std::max(left.radius, right.radius)};
+}
+
+/// Whether every value in one ball compares with every value in the other as their centres do.
+inline bool comparable(Ball left, Ball right) {
+  const double spread = left.radius + right.radius;
+  return spread == 0 || (spread != kUndetermined &&
+                         !(std::abs(left.value - right.value) <= spread * kRadiusSlack));
+}
+
+Ball ball_divide(Ball left, Ball right, const Rounding& rounding);
+
+/// A ball that holds both.
+Ball ball_hull(Ball left, Ball right);
+
+/// The ends of a ball, rounded outwards.
+double lower_end(Ball ball);
+double upper_end(Ball ball);
+
+Ball ball_floor(Ball operand, const Rounding& rounding);
+Ball ball_sqrt(Ball operand, const Rounding& rounding);
+Ball ball_exp(Ball operand, const Rounding& rounding);
+Ball ball_log(Ball operand, const Rounding& rounding);
+Ball ball_sin(Ball operand, const Rounding& rounding);
+Ball ball_cos(Ball operand, const Rounding& rounding);
+Ball ball_tanh(Ball operand, const Rounding& rounding);
+
+}  // namespace gpufuzz
