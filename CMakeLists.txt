@@ -20,6 +20,8 @@ include(cmake/dependencies.cmake)
 
 # One target per folder, each linking only those before it, so the linker enforces the layering.
 add_subdirectory(program)
+add_subdirectory(reference)
+add_subdirectory(generators)
 add_subdirectory(backends)
 add_subdirectory(harness)
 

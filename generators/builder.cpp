@@ -1,0 +1,260 @@
+#include "generators/builder.h"
+
+#include <algorithm>
+
+#include "generators/health.h"
+#include "generators/shapes.h"
+#include "program/validate.h"
+
+namespace gpufuzz {
+namespace {
+
+/// From about 4,000 inexact f32 terms on, a dropped term hides in the radius of their sum.
+constexpr int64_t kLongestInexactSum = 1100;
+
+template <class Enum>
+EnumSet<Enum> draw_subset(Random& random, EnumSet<Enum> from, double share) {
+  EnumSet<Enum> subset;
+  for (const Enum member : from.values()) {
+    if (random.chance(share)) {
+      subset.insert(member);
+    }
+  }
+  return subset;
+}
+
+}  // namespace
+
+Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, DTypes dtypes) {
+  const Capabilities& backend = options.backend;
+  Palette palette;
+  palette.exact = random.chance(0.7);
+  if (palette.exact) {
+    ops = ops - Ops{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh};
+  }
+  palette.ops = draw_subset(random, ops, random.pick(std::array{0.2, 0.5, 1.0})) | Ops{Op::Add};
+  dtypes = dtypes & backend.dtypes;
+  DTypes summable = dtypes & backend.ops[static_cast<size_t>(Op::Add)];
+  if (!palette.exact && !(summable & kFloats).empty()) {
+    summable = summable & kFloats;
+  }
+  palette.dtypes = draw_subset(random, dtypes, palette.exact ? 0.25 : 0.1) |
+                   DTypes{random.pick(summable.values())};
+  if (options.elements) {
+    palette.largest = 2 * *options.elements + 64;
+  }
+  return palette;
+}
+
+Builder::Builder(Random& source, const GeneratorOptions& given, Palette colours, Block start)
+    : random(source),
+      options(given),
+      palette(colours),
+      out(std::move(start)),
+      values_(given.backend.accuracy, 0) {
+  values_.run(out.block);
+}
+
+Type Builder::draw_type() {
+  return {random.pick(palette.dtypes.values()),
+          draw_shape(random, options.elements, palette.largest)};
+}
+
+Data Builder::draw_data(DType dtype) {
+  Seeded data = default_data(dtype, random.below(100'000));
+  if (dtype == DType::Bool) {
+    return data;
+  }
+  double high = random.pick(std::array{3, 8, 8, 20, 100, 250});
+  double low = kSigned.has(dtype) && random.chance(0.6) ? -high : 1;
+  if (is_float(dtype) && !palette.exact) {
+    high = random.pick(std::array{1, 2, 4});
+    low = low < 0 ? -high : high / 8;
+    data.step = 0;
+  } else if (is_float(dtype) && random.chance(0.25)) {
+    data.step = 0.25;
+  } else if (size_of(dtype) == 8 && !palette.differentiable && random.chance(0.1)) {
+    high = 0x1p36;  // Past what 32 bits, or a float, can hold.
+  } else if (dtype == DType::U32 && random.chance(0.3)) {
+    high = UINT32_MAX;
+  }
+  data.low = Number::of(dtype, low);
+  data.high = Number::of(dtype, high);
+  return data;
+}
+
+Name Builder::add_input(const Type& type, Data data) {
+  Name name = out.input(type, std::move(data));
+  values_.run(out.block.back());
+  return name;
+}
+
+Name Builder::add_input(const Type& type) {
+  usable_.push_back({add_input(type, draw_data(type.dtype))});
+  return usable_.back().name;
+}
+
+Name Builder::operand_of(const Type& type) {
+  const auto found =
+      random.chance(0.85) ? pick([&](const Type& other) { return other == type; }) : std::nullopt;
+  return found ? *found : add_input(type);
+}
+
+std::optional<Name> Builder::pick(const std::function<bool(const Type&)>& suits) {
+  // Looking only so far back keeps the cost of a long program linear.
+  constexpr size_t kWindow = 48;
+  std::vector<const Name*> suitable;
+  for (size_t i = usable_.size() - std::min(usable_.size(), kWindow); i < usable_.size(); ++i) {
+    if (suits(out.type_of(usable_[i].name))) {
+      suitable.push_back(&usable_[i].name);
+    }
+  }
+  if (suitable.empty()) {
+    return std::nullopt;
+  }
+  return *suitable[std::max(random.below(suitable.size()), random.below(suitable.size()))];
+}
+
+bool Builder::can_use(Op op, DType dtype) const {
+  return signature_of(op).dtypes.has(dtype) && options.backend.has(op, dtype) &&
+         options.backend.dtypes.has(dtype);
+}
+
+bool Builder::evaluate_last() {
+  try {
+    values_.run(out.block.back());
+  } catch (const InvalidProgram&) {
+    return false;
+  }
+  return std::ranges::all_of(values_defined(out.block.back()), [&](const Value& value) {
+    return is_sharp(value_of(value.name), palette.exact);
+  });
+}
+
+void Builder::mark_shown(const Compute& compute) {
+  for (const Name& name : compute.operands) {
+    const auto usable = std::find_if(usable_.rbegin(), usable_.rend(),
+                                     [&](const Usable& other) { return other.name == name; });
+    if (usable != usable_.rend()) {
+      usable->shown |= shows_operand(compute, value_of(name), value_of(compute.name));
+    }
+  }
+}
+
+std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attributes) {
+  std::vector<const Array*> arrays;
+  for (const Name& operand : operands) {
+    arrays.push_back(&value_of(operand));
+  }
+  Name name;
+  const bool kept = transaction([&] {
+    try {
+      name = out.apply(op, std::move(operands), std::move(attributes));
+    } catch (const InputError&) {
+      return false;
+    }
+    const Compute& compute = *out.block.back().as<Compute>();
+    if (!can_use(op, compute.subject) || !options.backend.dtypes.has(compute.type.dtype) ||
+        compute.type.elements() > palette.largest || !evaluate_last()) {
+      return false;
+    }
+    const Array& result = value_of(name);
+    const bool may_be_flat = arrays.empty() || arrays[0]->size() <= 1;
+    const bool long_sum = signature_of(op).keys.has(Key::With) &&
+                          arrays[0]->type.shape[compute.attributes.axis] > kLongestInexactSum;
+    return (may_be_flat || !is_flat(result)) && !(long_sum && !result.radii.empty()) &&
+           (!palette.differentiable || is_smooth(compute, arrays, result));
+  });
+  if (!kept) {
+    return std::nullopt;
+  }
+  mark_shown(*out.block.back().as<Compute>());
+  usable_.push_back({name});
+  return name;
+}
+
+bool Builder::transaction(const std::function<bool()>& build) {
+  const size_t statements = out.block.size();
+  const size_t usable = usable_.size();
+  if (build()) {
+    return true;
+  }
+  for (; out.block.size() > statements; out.block.pop_back()) {
+    for (const Value& value : values_defined(out.block.back())) {
+      values_.bind(value.name, nullptr);
+    }
+  }
+  usable_.resize(usable);
+  return false;
+}
+
+bool Builder::attempt_loop(const Names& initial, int64_t passes,
+                           const std::function<std::optional<Names>(const Names&)>& body) {
+  const std::vector<Usable> before = usable_;
+  const size_t start = out.block.size();
+  const bool kept =
+      options.backend.loops && transaction([&] {
+        Loop loop{passes};
+        Names parameters;
+        for (const Name& name : initial) {
+          const Type type = type_of(name);
+          loop.carried.push_back({out.names.fresh("r"), out.names.fresh("p"), name, "", type});
+          parameters.push_back(loop.carried.back().parameter);
+          out.types[parameters.back()] = out.types[loop.carried.back().result] = type;
+          values_.bind(parameters.back(), values_[name]);
+          usable_.push_back({parameters.back()});
+        }
+        const std::optional<Names> next = body(parameters);
+        if (!next) {
+          return false;
+        }
+        // Inputs that the body drew stay in front of the loop.
+        const auto ops = std::stable_partition(out.block.begin() + start, out.block.end(),
+                                               [](const Statement& s) { return s.is<Input>(); });
+        loop.body.assign(ops, out.block.end());
+        out.block.erase(ops, out.block.end());
+        usable_.resize(before.size());
+        for (size_t i = 0; i < initial.size(); ++i) {
+          loop.carried[i].next = (*next)[i];
+          usable_.push_back({loop.carried[i].result});
+        }
+        out.block.push_back({std::move(loop)});
+        return evaluate_last() && !is_flat(value_of(usable_.back().name));
+      });
+  if (!kept) {
+    usable_ = before;
+  }
+  return kept;
+}
+
+void Builder::discard(const Name& name) {
+  std::erase_if(usable_, [&](const Usable& usable) { return usable.name == name; });
+}
+
+Names Builder::unchecked() const {
+  Names names;
+  for (const Usable& usable : usable_) {
+    if (!usable.shown) {
+      names.push_back(usable.name);
+    }
+  }
+  return names;
+}
+
+Program Builder::finish() {
+  if (Names names = unchecked(); !names.empty()) {
+    out.block.push_back({Output{std::move(names)}});
+  }
+  Program program{{}, std::move(out.block)};
+  validate(program);
+  return program;
+}
+
+int64_t Builder::size() const {
+  int64_t count = 0;
+  for_each_statement(out.block,
+                     [&](const Statement& s) { count += is_value_statement(s) ? 1 : 0; });
+  return count;
+}
+
+}  // namespace gpufuzz

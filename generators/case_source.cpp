@@ -1,0 +1,87 @@
+#include "generators/case_source.h"
+
+#include <rapidcheck/Random.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include <algorithm>
+
+#include "generators/family_generator.h"
+#include "generators/neighbours.h"
+#include "generators/stress_plan.h"
+
+namespace gpufuzz {
+namespace {
+
+/// rc::gen::exec keeps global state and is not safe on threads, so builders draw from an engine of
+/// their own, seeded by RapidCheck's.
+template <class Build>
+rc::Gen<Case> seeded_generator(Build build) {
+  return [build](rc::Random source, int /*size*/) {
+    return rc::shrinkable::lambda([build, seed = source.next()] {
+      Random random(seed);
+      return build(random);
+    });
+  };
+}
+
+}  // namespace
+
+rc::Gen<Case> family_generator(const Family& family, const GeneratorOptions& options) {
+  return seeded_generator(
+      [family, shared = std::make_shared<const GeneratorOptions>(options)](Random& random) {
+        Case built{.program = family.build(random, *shared)};
+        add_stress(built.program, *shared, family.favourite, random);
+        return built;
+      });
+}
+
+void check_family(const std::string& name) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(families(), std::back_inserter(names), &Family::name);
+  if (std::ranges::count(names, name) == 0) {
+    throw InputError("unknown family " + in_quotes(name) + "; choose from " + join(names));
+  }
+}
+
+struct CaseSource::Choice {
+  std::string_view family;
+  rc::Gen<Case> generator;
+};
+
+CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed) : seed_(seed) {
+  std::ranges::for_each(options.families, check_family);
+  std::vector<Choice> choices;
+  if (options.from) {
+    if (const auto lacking = first_unsupported(options.from->program, options.backend)) {
+      throw EnvironmentError("the case needs " + *lacking + ", which the backend lacks");
+    }
+    const auto shared = std::make_shared<const GeneratorOptions>(options);
+    choices.push_back({"from", seeded_generator([shared](Random& random) {
+                         return draw_neighbour(random, *shared);
+                       })});
+  }
+  for (const Family& family : options.from ? std::span<const Family>() : families()) {
+    const bool named = std::ranges::count(options.families, family.name) > 0;
+    const bool runs = family.runs_on(options.backend);
+    if (named && !runs) {
+      throw EnvironmentError("the family " + std::string(family.name) +
+                             " needs ops that the backend lacks or that --skip-op removes");
+    }
+    if (runs && (named || options.families.empty())) {
+      choices.insert(choices.end(), family.weight,
+                     {family.name, family_generator(family, options)});
+    }
+  }
+  if (choices.empty()) {
+    throw EnvironmentError("a campaign needs add, which the backend lacks or --skip-op removes");
+  }
+  choices_ = std::make_shared<const std::vector<Choice>>(std::move(choices));
+}
+
+GeneratedCase CaseSource::operator()(uint64_t index) const {
+  Random random(mix_seeds(seed_, index));
+  const Choice& choice = (*choices_)[random.below(choices_->size())];
+  return {choice.family, choice.generator(rc::Random(random.next()), rc::kNominalSize).value()};
+}
+
+}  // namespace gpufuzz

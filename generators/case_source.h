@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "generators/options.h"
+
+namespace gpufuzz {
+
+struct GeneratedCase {
+  std::string_view family;
+  Case generated;
+};
+
+/// The cases of a campaign. Case i depends only on the options, the seed and i, and any thread may
+/// ask for any.
+class CaseSource {
+ public:
+  /// Throws InputError on an unknown family, and EnvironmentError if the backend cannot run one
+  /// that was asked for.
+  CaseSource(const GeneratorOptions& options, uint64_t seed);
+
+  GeneratedCase operator()(uint64_t index) const;
+
+ private:
+  struct Choice;
+  std::shared_ptr<const std::vector<Choice>> choices_;
+  uint64_t seed_;
+};
+
+/// Throws InputError unless it is the name of a family.
+void check_family(const std::string& name);
+
+}  // namespace gpufuzz

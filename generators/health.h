@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "program/case.h"
+#include "reference/array.h"
+
+// What the generators ask of a value, so that a wrong result cannot hide in it.
+namespace gpufuzz {
+
+/// It is finite, far from overflow, and all but determined; if `exact`, no float was rounded.
+bool is_sharp(const Array& array, bool exact);
+
+/// It has several elements, and they are all the same.
+bool is_flat(const Array& array);
+
+/// Whether the op is differentiable at these operands, with room to spare.
+bool is_smooth(const Compute& compute, std::span<const Array* const> operands, const Array& result);
+
+/// Whether garbage in place of the operand would almost surely change the result.
+bool shows_operand(const Compute& compute, const Array& operand, const Array& result);
+
+}  // namespace gpufuzz

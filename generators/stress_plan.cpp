@@ -1,0 +1,273 @@
+#include "generators/stress_plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "generators/emitter.h"
+#include "program/memory_needs.h"
+#include "program/validate.h"
+
+namespace gpufuzz {
+namespace {
+
+/// Stress in a loop is repeated on every pass, so what makes the host wait stays out of long ones.
+constexpr int64_t kShortLoop = 8;
+
+struct Plan {
+  Program& program;
+  const Capabilities& backend;
+  Random& random;
+  int streams = 1;
+
+  int draw_stream() { return static_cast<int>(random.below(streams)); }
+};
+
+/// Puts `added` next to a random value statement, before it if `offset` is 0 and after it if 1.
+/// `added` gets that statement.
+template <class Make>
+void insert_near_value(Block& block, Random& random, size_t offset, Make added) {
+  std::vector<size_t> places;
+  for (size_t i = 0; i < block.size(); ++i) {
+    if (is_value_statement(block[i])) {
+      places.push_back(i);
+    }
+  }
+  if (places.empty()) {
+    return;
+  }
+  const size_t place = random.pick(places);
+  auto* loop = block[place].as<Loop>();
+  if (loop != nullptr && loop->passes <= kShortLoop && random.chance(0.5)) {
+    insert_near_value(loop->body, random, offset, added);
+  } else {
+    Statement statement = added(block[place]);
+    block.insert(block.begin() + place + offset, std::move(statement));
+  }
+}
+
+void place_statements(Plan& plan) {
+  Random& random = plan.random;
+  Hints hints;
+  for (const Hint hint : plan.backend.hints.values()) {
+    if (random.chance(0.2)) {
+      hints.insert(hint);
+    }
+  }
+  // Chains that stay on one stream make independent branches; the others need waits.
+  const double loyalty = random.pick(std::array{0.0, 0.6, 0.95});
+  std::unordered_map<Name, int> streams;
+  for_each_statement(plan.program.statements, [&](Statement& statement) {
+    Placement* placement = placement_of(statement);
+    if (placement == nullptr) {
+      return;
+    }
+    const Names read = names_read(statement);
+    const bool follows = !read.empty() && streams.contains(read[0]) && random.chance(loyalty);
+    placement->stream = follows ? streams[read[0]] : plan.draw_stream();
+    streams[values_defined(statement)[0].name] = placement->stream;
+    const Hints fitting =
+        hints & (statement.is<Input>() ? Hints{Hint::Pinned, Hint::External} : Hints{Hint::Boxed});
+    if (!fitting.empty() && random.chance(0.6)) {
+      placement->hints = {random.pick(fitting.values())};
+    }
+  });
+}
+
+struct Release {
+  double collect = 0;  ///< The chance of a collection after a drop.
+  double reuse = 0;    ///< The chance that an array of the same size is written after that.
+};
+
+void write_same_size(Plan& plan, const Type& type, bool in_loop, Emitter& out) {
+  const bool can_fill = plan.backend.has(Op::Fill, type.dtype);
+  if (!can_fill && in_loop) {
+    return;
+  }
+  const Name name = can_fill && (in_loop || plan.random.chance(0.7))
+                        ? out.fill(type, type.dtype == DType::Bool ? 1 : 113)
+                        : out.input(type, default_data(type.dtype, plan.random.below(100'000)));
+  placement_of(out.block.back())->stream = plan.draw_stream();
+  out.block.push_back({Drop{name}});
+}
+
+/// Drops each value of the block after its last use.
+void drop_early(Plan& plan, Block& block, const Loop* loop, Release release, Emitter& out) {
+  std::unordered_map<Name, size_t> last_use;
+  std::vector<Value> owned;
+  for (size_t i = 0; i < block.size(); ++i) {
+    for (const Name& name : names_read(block[i])) {
+      last_use[name] = i;
+    }
+    for (Value& value : values_defined(block[i])) {
+      last_use[value.name] = i;
+      owned.push_back(std::move(value));
+    }
+    if (auto* inner = block[i].as<Loop>()) {
+      drop_early(plan, inner->body, inner, release, out);
+    }
+  }
+  for (const Carried& carried : loop != nullptr ? loop->carried : std::vector<Carried>()) {
+    owned.push_back({carried.parameter, carried.type});
+    last_use[carried.next] = block.size();
+  }
+  std::vector<std::vector<Value>> dying(block.size() + 1);
+  for (Value& value : owned) {
+    dying[last_use[value.name]].push_back(std::move(value));
+  }
+  for (size_t i = 0; i < block.size(); ++i) {
+    out.block.push_back(std::move(block[i]));
+    // Nothing is gained by a drop after the program's last statement.
+    if (dying[i].empty() || (loop == nullptr && i + 1 == block.size())) {
+      continue;
+    }
+    for (const Value& value : dying[i]) {
+      out.block.push_back({Drop{value.name}});
+    }
+    if (plan.random.chance(release.collect)) {
+      out.block.push_back({Collect{}});
+      if (plan.random.chance(release.reuse)) {
+        write_same_size(plan, plan.random.pick(dying[i]).type, loop != nullptr, out);
+      }
+    }
+  }
+  block = std::exchange(out.block, {});
+}
+
+void add_drops(Plan& plan, Release release) {
+  Emitter out;
+  out.names = NameSource(plan.program.statements);
+  out.prefix = "w";
+  drop_early(plan, plan.program.statements, nullptr, release, out);
+}
+
+void add_measure(Plan& plan) {
+  for (Statement& statement : plan.program.statements) {
+    if (auto* loop = statement.as<Loop>(); loop != nullptr && loop->passes >= kShortLoop) {
+      loop->body.push_back({Measure{}});
+      return;
+    }
+  }
+}
+
+void stress_nursery(Plan& plan) { plan.program.settings.nursery = 1 << plan.random.between(8, 16); }
+
+void stress_lazily(Plan& plan) { plan.program.settings.lazy_gc = !plan.program.settings.nursery; }
+
+void stress_stall(Plan& plan) {
+  for (int64_t count = plan.random.between(1, 3); count > 0; --count) {
+    const Stall stall{draw_stall_length(plan.random),
+                      plan.random.chance(0.85) ? 0 : plan.random.between(1, 3)};
+    insert_near_value(plan.program.statements, plan.random, 0,
+                      [&](const Statement&) { return Statement{stall}; });
+  }
+}
+
+void stress_evict(Plan& plan) {
+  Random& random = plan.random;
+  for (int64_t count = random.between(0, 3); count > 0; --count) {
+    // Right after a statement, what it reads and writes is in flight, and is not yet dropped.
+    insert_near_value(plan.program.statements, random, 1, [&](const Statement& statement) {
+      Names touched = names_read(statement);
+      touched.push_back(values_defined(statement)[0].name);
+      return Statement{Evict{random.pick(touched)}};
+    });
+  }
+  if (random.chance(0.7)) {
+    const MemoryModel& model = plan.backend.memory;
+    const uint64_t sufficient = sufficient_cap(plan.program, model);
+    const uint64_t live = memory_needs(plan.program, model).live_set + model.overhead;
+    const uint64_t slack =
+        live > sufficient && random.chance(0.6) ? random.below(live - sufficient) : 0;
+    plan.program.settings.cap = sufficient + slack / model.granule * model.granule;
+  }
+}
+
+void stress_poison(Plan& plan) {
+  plan.program.settings.poison = plan.random.pick(all_of<Marker>());
+}
+
+void stress_allocation(Plan& plan) {
+  const FailAlloc failure{plan.random.chance(0.8) ? 0 : plan.random.between(1, 4)};
+  insert_near_value(plan.program.statements, plan.random, 0,
+                    [&](const Statement&) { return Statement{failure}; });
+}
+
+void stress_heap(Plan& plan) {
+  plan.program.settings.heap = 1 << plan.random.between(10, 14);
+  for_each<Compute>(plan.program.statements, [&](Compute& compute) {
+    if (plan.random.chance(0.5)) {
+      compute.placement.hints = plan.backend.hints & Hints{Hint::Boxed};
+    }
+  });
+}
+
+struct ModeRow {
+  Stress mode;
+  double chance;
+  bool needs_garbage;    ///< It has an effect only where handles are dropped.
+  void (*apply)(Plan&);  ///< Null where the drops are all that it adds.
+};
+
+// The cap comes after whatever changes the memory that a program needs.
+constexpr auto kModes = std::to_array<ModeRow>({
+    {Stress::EarlyRelease, 0.55, true, nullptr},
+    {Stress::TinyNursery, 0.25, true, stress_nursery},
+    {Stress::LazyGc, 0.15, true, stress_lazily},
+    {Stress::Evict, 0.25, true, stress_evict},
+    {Stress::Stall, 0.65, false, stress_stall},
+    {Stress::Poison, 0.35, false, stress_poison},
+    {Stress::FailAlloc, 0.08, false, stress_allocation},
+    {Stress::SmallHeap, 0.05, false, stress_heap},
+});
+static_assert(kModes.size() == Spelling<Stress>::kNames.size());
+
+StressModes draw_modes(StressModes allowed, StressModes favourite, Random& random) {
+  StressModes modes;
+  for (const ModeRow& row : kModes) {
+    if (random.chance(favourite.has(row.mode) ? std::max(row.chance, 0.7) : row.chance)) {
+      modes.insert(row.mode);
+    }
+  }
+  modes = modes & allowed;
+  // Few allowed modes mean that the user named them, and wants them applied.
+  if (modes.empty() && !allowed.empty() && random.chance(0.8)) {
+    modes.insert(random.pick(allowed.values()));
+  }
+  return modes;
+}
+
+}  // namespace
+
+Duration draw_stall_length(Random& random) {
+  const auto length = static_cast<int64_t>(random.log_uniform(100, 50'000));
+  return Duration(length < 1000 ? length / 100 * 100 : length / 1000 * 1000);
+}
+
+void add_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
+                Random& random) {
+  const Capabilities& backend = options.backend;
+  const StressModes modes = draw_modes(options.stress & backend.stress, favourite, random);
+  Plan plan{program, backend, random,
+            std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4}))};
+  place_statements(plan);
+  const auto wants_drops = [&](const ModeRow& row) {
+    return modes.has(row.mode) && row.needs_garbage;
+  };
+  if (std::ranges::any_of(kModes, wants_drops) && backend.stress.has(Stress::EarlyRelease)) {
+    add_drops(plan, modes.has(Stress::EarlyRelease) ? Release{random.pick(std::array{0.3, 1.0}),
+                                                              random.pick(std::array{0.1, 0.5})}
+                                                    : Release{});
+  }
+  if (backend.measures && random.chance(0.4)) {
+    add_measure(plan);
+  }
+  for (const ModeRow& row : kModes) {
+    if (modes.has(row.mode) && row.apply != nullptr) {
+      row.apply(plan);
+    }
+  }
+  validate(program);
+}
+
+}  // namespace gpufuzz

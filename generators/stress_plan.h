@@ -1,0 +1,17 @@
+#pragma once
+
+#include "generators/options.h"
+#include "program/random.h"
+
+namespace gpufuzz {
+
+/// Adds streams, hints and a random subset of the allowed stress modes to a validated program that
+/// has none. The `favourite` modes are nearly always among them. The outputs keep their values.
+void add_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
+                Random& random);
+
+/// From 100 us to 50 ms: a stall must outlast whatever the host does meanwhile, and a collection
+/// takes some runtimes tens of milliseconds.
+Duration draw_stall_length(Random& random);
+
+}  // namespace gpufuzz
