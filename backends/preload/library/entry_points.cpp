@@ -1,0 +1,177 @@
+// The symbols that the library exports. A program reaches the wrappers by linking, by dlsym or by
+// cuGetProcAddress, which is what cudart uses whether it is linked statically or not.
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "backends/preload/library/budget.h"
+#include "backends/preload/library/captures.h"
+#include "backends/preload/library/launches.h"
+#include "backends/preload/library/memory.h"
+#include "backends/preload/library/poison.h"
+#include "backends/preload/library/state.h"
+#include "backends/preload/library/streams.h"
+#include "backends/preload/library/table.h"
+#include "backends/preload/library/wrapped_calls.h"
+
+#define GPUFUZZ_EXPORT extern "C" [[gnu::visibility("default")]]
+
+namespace gpufuzz::preload {
+namespace {
+
+/// The wrapper that is running, with short ways to describe its work.
+struct Site {
+  const char* name;
+  bool per_thread;
+  const Call& call;
+
+  Stream stream(Stream given) const { return explicit_stream(given, per_thread); }
+
+  Result other(Stream given) const { return queue_work({name, stream(given)}, call); }
+
+  Result kernel(Function function, Stream given, void** parameters, void** extra) const {
+    return queue_work({name, stream(given), function, parameters, extra}, call);
+  }
+
+  template <class... Operands>
+  Result copy(Operands... operands) const {
+    return transfer({.stream = stream(nullptr), .synchronous = true}, operands...);
+  }
+
+  template <class... Operands>
+  Result copy_on(Stream given, Operands... operands) const {
+    return transfer({.stream = stream(given)}, operands...);
+  }
+
+  Result transfer(Work work, Address destination, Address source, size_t bytes) const {
+    work.call_name = name;
+    work.destination = destination;
+    work.source = source;
+    work.bytes = bytes;
+    return queue_work(work, call);
+  }
+
+  template <class Pitched>
+  Result transfer(const Work& work, const Pitched* pitched) const {
+    if (pitched == nullptr) {
+      return call();
+    }
+    const auto address = [](const auto& end) {
+      return end.memory_type == kHostMemory    ? key_of(end.host)
+             : end.memory_type == kArrayMemory ? 0
+                                               : end.device;
+    };
+    size_t bytes = 1;
+    for (const size_t extent : pitched->extents) {
+      bytes *= extent;
+    }
+    return transfer(work, address(pitched->destination), address(pitched->source), bytes);
+  }
+};
+
+Result substitute_wrapper(const char* name, void** found, const Call& call);
+
+template <class Signature>
+Signature* original(std::atomic<void*>& cache, const char* symbol) {
+  if (cache.load(std::memory_order_relaxed) == nullptr) {
+    cache = driver_symbol(symbol);
+  }
+  return reinterpret_cast<Signature*>(cache.load(std::memory_order_relaxed));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GPUFUZZ_DEFINE(symbol, name, per_thread, parameters, arguments, action) \
+  GPUFUZZ_EXPORT Result symbol parameters {                                     \
+    static constinit std::atomic<void*> cache{nullptr};                         \
+    const auto function = original<Result parameters>(cache, #symbol);          \
+    if (function == nullptr) {                                                  \
+      return kNotFound;                                                         \
+    }                                                                           \
+    note_driver_use();                                                          \
+    const auto forward = [&] { return function arguments; };                    \
+    const Call call(forward);                                                   \
+    [[maybe_unused]] const Site site{#name, per_thread, call};                  \
+    return action;                                                              \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+#define GPUFUZZ_DEFINE_PLAIN(name, suffix, version, ...) \
+  GPUFUZZ_DEFINE(name##suffix, name, false, __VA_ARGS__)
+#define GPUFUZZ_DEFINE_TWINS(name, suffix, twin, version, twin_version, ...) \
+  GPUFUZZ_DEFINE(name##suffix, name, false, __VA_ARGS__)                     \
+  GPUFUZZ_DEFINE(name##suffix##twin, name, true, __VA_ARGS__)
+
+GPUFUZZ_WRAPPED_CALLS(GPUFUZZ_DEFINE_PLAIN, GPUFUZZ_DEFINE_TWINS)
+
+namespace {
+
+struct Wrapper {
+  const char* name;
+  const char* symbol;
+  int version;
+  uint64_t flags;
+  void* (*address)();
+};
+
+#define GPUFUZZ_ROW(symbol, name, version, flags) \
+  {#name, #symbol, version, flags, [] { return reinterpret_cast<void*>(&(symbol)); }},
+#define GPUFUZZ_ROW_PLAIN(name, suffix, version, ...) \
+  GPUFUZZ_ROW(name##suffix, name, version, kLookUpLegacy)
+#define GPUFUZZ_ROW_TWINS(name, suffix, twin, version, twin_version, ...) \
+  GPUFUZZ_ROW(name##suffix, name, version, kLookUpLegacy)                 \
+  GPUFUZZ_ROW(name##suffix##twin, name, twin_version, kLookUpPerThread)
+
+constexpr Wrapper kWrappers[] = {GPUFUZZ_WRAPPED_CALLS(GPUFUZZ_ROW_PLAIN, GPUFUZZ_ROW_TWINS)};
+
+/// One name stands for several signatures, and a later driver may add more. So a wrapper is handed
+/// out only if the driver gives the same function for the version that the wrapper was written for.
+Result substitute_wrapper(const char* name, void** found, const Call& call) {
+  const Result result = call();
+  static constinit std::atomic<void*> cache{nullptr};
+  const auto look_up = original<decltype(cuGetProcAddress)>(cache, "cuGetProcAddress");
+  if (result != kSuccess || *found == nullptr || look_up == nullptr) {
+    return result;
+  }
+  for (const Wrapper& wrapper : kWrappers) {
+    void* known = nullptr;
+    if (std::strcmp(wrapper.name, name) == 0 &&
+        look_up(name, &known, wrapper.version, wrapper.flags) == kSuccess && known == *found) {
+      *found = wrapper.address();
+      break;
+    }
+  }
+  return result;
+}
+
+/// What dlsym returns for a wrapped symbol, or null if the C library should answer.
+[[gnu::noinline]] void* wrapper_for(void* handle, const char* symbol) {
+  for (const Wrapper& wrapper : kWrappers) {
+    if (std::strcmp(wrapper.symbol, symbol) == 0) {
+      void* in_driver = driver_symbol(symbol);
+      const bool is_drivers = in_driver != nullptr && system_dlsym()(handle, symbol) == in_driver;
+      return is_drivers ? wrapper.address() : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+GPUFUZZ_EXPORT void gpufuzz_stall(uint32_t launch, uint32_t microseconds) {
+  request_stall(launch, microseconds);
+}
+
+}  // namespace gpufuzz::preload
+
+GPUFUZZ_EXPORT void* dlsym(void* handle, const char* name) noexcept {
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && std::strncmp(name, "cu", 2) == 0) {
+    if (void* wrapper = gpufuzz::preload::wrapper_for(handle, name)) {
+      return wrapper;
+    }
+  }
+  // RTLD_NEXT and RTLD_DEFAULT depend on who asks, which the C library reads from the return
+  // address. A tail call leaves the caller's in place.
+  return gpufuzz::preload::system_dlsym()(handle, name);
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+// Decides which launches are held.
+
+#include "backends/preload/library/driver.h"
+#include "backends/preload/library/work.h"
+
+namespace gpufuzz::preload {
+
+/// Makes the call that queues `work`, behind a hold if one is due.
+Result queue_work(const Work& work, const Call& call);
+
+/// What gpufuzz_stall does.
+void request_stall(uint32_t launch, uint32_t microseconds);
+
+}  // namespace gpufuzz::preload

@@ -1,0 +1,18 @@
+#pragma once
+
+// Writes down what the library did, if the harness has left room for that.
+
+#include "backends/preload/shared.h"
+
+namespace gpufuzz::preload {
+
+/// Adds the process and the time. It takes no lock.
+void append_to_trace(Record record);
+
+/// The key under which the trace holds `text`. The lock must not be held.
+uint64_t trace_text(const char* text);
+
+/// Gives `record` a name and this thread's stacks. The lock must not be held.
+void describe(Record& record, const char* name);
+
+}  // namespace gpufuzz::preload
