@@ -1,0 +1,50 @@
+#pragma once
+
+// What `exec` found, as text for the terminal and as a folder of results.
+
+#include "harness/exec/explain.h"
+#include "harness/exec/subject.h"
+
+namespace gpufuzz::exec {
+
+struct ExecFinding {
+  Deviation deviation;
+  Actions original;
+  Failure reduced;
+  Rate rate;  ///< Of the reduced schedule.
+  std::string memory_report;
+};
+
+struct Outcome {
+  int stressed_runs = 0;  ///< Those of the search alone.
+  Duration time{};
+  std::optional<ExecFinding> finding;
+};
+
+/// For a subject that did not get through its start for want of memory.
+ExecFinding calm_out_of_memory(const Subject& subject);
+
+/// If the finding is of that kind, runs it once more to trace its memory.
+void add_memory_report(Outcome& outcome, Subject& subject);
+
+/// Throws unless the absence of a finding means something: the command passes when calm, one of
+/// `modes` took effect, and so did all of `named_modes`.
+void refuse_blind_pass(const Outcome& outcome, const Subject& subject, StressModes modes,
+                       StressModes named_modes);
+
+/// One line on the calm runs, and one more for each thing that limits what they can show.
+std::string describe_calm_runs(const Subject& subject);
+
+/// "took effect: stall 412, poison 57".
+std::string describe_stress(const StressCounts& counts);
+
+std::string describe_outcome(const Outcome& outcome, const Subject& subject);
+
+/// The name of the reduced schedule within the folder.
+constexpr const char* kReducedScheduleFile = "reduced.schedule";
+
+/// Can be called again as the outcome improves.
+void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
+                   const Subject& subject);
+
+}  // namespace gpufuzz::exec

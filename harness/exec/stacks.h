@@ -1,0 +1,22 @@
+#pragma once
+
+// Makes the names and stacks in a trace readable.
+
+#include <string>
+#include <vector>
+
+#include "backends/preload/control.h"
+
+namespace gpufuzz::exec {
+
+/// "kernel scale::twice(int*)", "copy cuMemcpyAsync", "memset cuMemsetD8" or "a graph launch".
+std::string describe_work(const std::string& name);
+
+/// The program's frames when `record` was written, innermost first, without those of the driver
+/// and of a Python interpreter. Python's own frames come before the native ones.
+std::vector<std::string> host_stack(const preload::Trace& trace, const preload::Record& record);
+
+/// A stack as lines that start with `indent`.
+std::string format_stack(const std::vector<std::string>& frames, const std::string& indent);
+
+}  // namespace gpufuzz::exec

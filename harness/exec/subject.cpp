@@ -1,0 +1,150 @@
+#include "harness/exec/subject.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+namespace gpufuzz::exec {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstTimeout = 1h;
+/// Stalls at most double a run. The rest is for a machine that is busy with other work.
+constexpr int kTimeoutFactor = 10;
+constexpr Duration kTimeoutMargin = 20s;
+
+double log_choose(int n, int k) {
+  return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
+}
+
+/// An uncaught exception or a failed assertion aborts, and is as deliberate as an exit status.
+bool failed_cleanly(const Run& run) {
+  return run.ending && !run.succeeded() && (!run.ending->signalled || run.ending->code == SIGABRT);
+}
+
+bool takes_memory_away(const Actions& actions, const Run& run) {
+  const StressCounts effects = stress_in(run);
+  return std::ranges::any_of(actions, [&](const Action& action) {
+    return std::holds_alternative<Shortage>(action) && effects[mode_of(action)] > 0;
+  });
+}
+
+}  // namespace
+
+bool is_clearly_above(Rate stressed, Rate calm) {
+  const int fails = stressed.fails + calm.fails;
+  double luck = 0;
+  for (int k = stressed.fails; k <= std::min(fails, stressed.runs); ++k) {
+    luck += std::exp(log_choose(stressed.runs, k) + log_choose(calm.runs, fails - k) -
+                     log_choose(stressed.runs + calm.runs, fails));
+  }
+  return luck < 0.01;
+}
+
+bool Subject::start(bool hurried) {
+  const std::string name = in_quotes(setup_.command.front());
+  Run first = run({});
+  if (!first.succeeded() && first.refusals() > 0) {
+    calm_run_ = std::move(first);
+    return false;
+  }
+  if (first.counts.launches == 0 && first.counts.allocations == 0) {
+    throw EnvironmentError(name + " never touched CUDA" +
+                           (first.counts.processes > 0 ? " beyond loading the driver" : "") +
+                           ", so nothing was tested" +
+                           (first.succeeded() ? "" : " (" + first.describe_end() + ")"));
+  }
+  if (!first.ending) {
+    throw InputError(name + " is " + first.describe_end() +
+                     " without any stress; shorten it or raise --timeout");
+  }
+  slowest_calm_run_ = first.time;
+  if (hurried) {
+    learn_from(std::move(first));
+  } else {
+    // A first run fills caches and may print other things, but its failure counts.
+    if (!first.succeeded()) {
+      learn_from(std::move(first));
+    }
+    calm_runs_up_to(calm_rate_.runs + kCalmRuns);
+  }
+  if (calm_outputs_.empty()) {
+    throw InputError(name + " fails without any stress, so there is nothing to compare with (" +
+                     calm_failure_ + ")");
+  }
+  return true;
+}
+
+void Subject::calm_runs_up_to(int count) {
+  while (calm_rate_.runs < count) {
+    learn_from(run({}));
+  }
+}
+
+void Subject::learn_from(Run run) {
+  ++calm_rate_.runs;
+  if (!run.succeeded()) {
+    ++calm_rate_.fails;
+    calm_failure_ = run.describe_end();
+    return;
+  }
+  calm_refusals_ = std::max(calm_refusals_, run.refusals());
+  slowest_calm_run_ = std::max(slowest_calm_run_, run.time);
+  calm_outputs_.push_back(run.out);
+  calm_run_ = std::move(run);
+  if (setup_.compare == Compare::Stdout) {
+    if (const auto& obstacle = pattern_.emplace(calm_outputs_).obstacle()) {
+      throw InputError("the output of " + in_quotes(setup_.command.front()) +
+                       " varies beyond comparison: " + *obstacle +
+                       "; seed it, or let it check itself and use --compare status");
+    }
+  }
+}
+
+Duration Subject::timeout() const {
+  return setup_.timeout.value_or(
+      executions_ == 0 ? kFirstTimeout : kTimeoutFactor * slowest_calm_run_ + kTimeoutMargin);
+}
+
+Run Subject::run(const Actions& actions, bool trace_memory) {
+  Run run =
+      run_once(setup_, actions, trace_memory ? setup_.timeout.value_or(kFirstTimeout) : timeout(),
+               trace_memory);
+  ++executions_;
+  const StressCounts effects = stress_in(run);
+  for (const Stress mode : all_of<Stress>()) {
+    stress_[mode] += effects[mode];
+  }
+  return run;
+}
+
+std::optional<Deviation> Subject::judge(const Run& run, const Actions& actions) const {
+  if (!run.ending) {
+    return Deviation{Kind::Hang, run.describe_end()};
+  }
+  if (failed_cleanly(run)) {
+    if (takes_memory_away(actions, run)) {
+      return std::nullopt;
+    }
+    if (run.refusals() > calm_refusals_) {
+      return Deviation{Kind::Oom, run.describe_end()};
+    }
+  }
+  if (run.ending->signalled) {
+    return Deviation{Kind::Crash, run.describe_end()};
+  }
+  const auto difference = pattern_ ? pattern_->difference(run.out) : std::nullopt;
+  if (run.succeeded()) {
+    return difference ? std::optional(Deviation{Kind::Mismatch, difference->description})
+                      : std::nullopt;
+  }
+  if (difference && !difference->cut_short) {
+    return Deviation{Kind::Mismatch, run.ending->describe() + ", and " + difference->description};
+  }
+  return Deviation{Kind::Error, run.describe_end()};
+}
+
+}  // namespace gpufuzz::exec
