@@ -23,6 +23,7 @@ add_subdirectory(program)
 add_subdirectory(reference)
 add_subdirectory(generators)
 add_subdirectory(backends)
+add_subdirectory(reports)
 add_subdirectory(harness)
 
 if(GPUFUZZ_TESTS)

@@ -1,0 +1,35 @@
+add_executable(gpufuzz-builtin
+  block_pool.cpp executor.cpp lowering.cpp main.cpp runtime.cpp sim_device.cpp)
+target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_backends ${CMAKE_DL_LIBS})
+
+if(GPUFUZZ_CUDA)
+  include(CheckLanguage)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(GPUFUZZ_NVCC nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+    if(GPUFUZZ_NVCC)
+      set(ENV{CUDACXX} ${GPUFUZZ_NVCC})
+    endif()
+  endif()
+  check_language(CUDA)
+endif()
+
+if(GPUFUZZ_CUDA AND CMAKE_CUDA_COMPILER)
+  # Every generation that the toolkit supports, with PTX for later ones, unless the user chose.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES OFF)
+    set(architectures -arch=all-major -Wno-deprecated-gpu-targets)
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+  add_library(gpufuzz_builtin_kernels STATIC cuda_launch.cu)
+  set_target_properties(gpufuzz_builtin_kernels PROPERTIES CUDA_STANDARD 17)
+  target_compile_options(gpufuzz_builtin_kernels PRIVATE ${architectures}
+    $<$<BOOL:${GPUFUZZ_WERROR}>:-Werror=all-warnings>)
+  # The static runtime loads the driver when it is first used, so the worker starts without one.
+  target_link_libraries(gpufuzz_builtin_kernels PUBLIC gpufuzz_options CUDA::cudart_static)
+  target_sources(gpufuzz-builtin PRIVATE cuda_device.cpp)
+  target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_builtin_kernels)
+else()
+  message(STATUS "No CUDA Toolkit: builtin:cuda is left out")
+  target_sources(gpufuzz-builtin PRIVATE no_cuda_device.cpp)
+endif()

@@ -1,0 +1,174 @@
+#include <dlfcn.h>
+
+#include <deque>
+
+#include "backends/builtin/cuda_launch.h"
+#include "backends/builtin/device.h"
+
+namespace gpufuzz::builtin {
+namespace {
+
+void check(cudaError_t status) {
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw OutOfMemory("the GPU itself is out of memory");
+  }
+  if (status != cudaSuccess) {
+    throw EnvironmentError(std::string("CUDA: ") + cudaGetErrorString(status));
+  }
+}
+
+std::string dotted(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+using OwnedEvent = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
+using OwnedStream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice() {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+      throw EnvironmentError("there is no GPU: no NVIDIA driver is installed");
+    }
+    check(load_kernels());
+    for (int i = 0; i < kStreamCount; ++i) {
+      cudaStream_t stream = nullptr;
+      check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+      streams_.emplace_back(OwnedStream(stream, cudaStreamDestroy));
+    }
+  }
+
+  void describe(Capabilities& declared) const override {
+    cudaDeviceProp properties{};
+    int driver = 0;
+    size_t total = 0;
+    check(cudaGetDeviceProperties(&properties, 0));
+    check(cudaDriverGetVersion(&driver));
+    check(cudaMemGetInfo(&declared.free_memory, &total));
+    declared.name = "builtin:cuda";
+    declared.versions["gpu"] = properties.name;
+    declared.versions["driver"] = "CUDA " + dotted(driver);
+    declared.versions["toolkit"] = dotted(CUDART_VERSION);
+    declared.footprint = 768 << 20;  // A context on a large card, and the pools.
+    // Other processes take turns on the card, and their stalls can delay this one's work.
+    declared.run_deadline = std::chrono::seconds(2);
+    if (arm_stall_ != nullptr) {
+      declared.driver_stress = {Stress::Stall};
+    } else {
+      declared.stress.erase(Stress::Stall);
+    }
+  }
+
+  std::shared_ptr<uint8_t> reserve(Space space, uint64_t bytes) override {
+    void* memory = nullptr;
+    check(space == Space::Device ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes));
+    return {static_cast<uint8_t*>(memory), space == Space::Device ? cudaFree : cudaFreeHost};
+  }
+
+  void launch(int stream, const Kernel& kernel) override {
+    check(launch_on_gpu(kernel, use(stream)));
+  }
+
+  void copy(int stream, void* to, const void* from, uint64_t bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, use(stream)));
+  }
+
+  void set(int stream, void* to, uint8_t byte, uint64_t bytes) override {
+    check(cudaMemsetAsync(to, byte, bytes, use(stream)));
+  }
+
+  Event record(int stream) override {
+    // Keeps a long loop that never asks about its events from piling them up.
+    constexpr size_t kUnaskedEvents = 256;
+    Stream& queue = streams_[stream];
+    if (queue.pending.size() > kUnaskedEvents) {
+      done({stream, queue.retired + kUnaskedEvents / 2});
+    }
+    if (spare_.empty()) {
+      cudaEvent_t event = nullptr;
+      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+      spare_.emplace_back(event, cudaEventDestroy);
+    }
+    queue.pending.push_back(std::move(spare_.back()));
+    spare_.pop_back();
+    check(cudaEventRecord(queue.pending.back().get(), use(stream)));
+    return {stream, queue.retired + queue.pending.size()};
+  }
+
+  void wait(int stream, Event event) override {
+    if (cudaEvent_t pending = handle_of(event)) {
+      check(cudaStreamWaitEvent(use(stream), pending));
+    }
+  }
+
+  bool done(Event event) override {
+    if (cudaEvent_t pending = handle_of(event)) {
+      const cudaError_t status = cudaEventQuery(pending);
+      if (status == cudaErrorNotReady) {
+        return false;
+      }
+      check(status);
+      retire(event);
+    }
+    return true;
+  }
+
+  void await(Event event) override {
+    if (cudaEvent_t pending = handle_of(event)) {
+      check(cudaEventSynchronize(pending));
+      retire(event);
+    }
+  }
+
+  void finish() override {
+    check(cudaDeviceSynchronize());
+    for (int i = 0; i < kStreamCount; ++i) {
+      retire({i, streams_[i].retired + streams_[i].pending.size()});
+    }
+  }
+
+  void stall(const Stall& stall) override {
+    arm_stall_(static_cast<uint32_t>(stall.launch), static_cast<uint32_t>(stall.length.count()));
+  }
+
+  /// The preloaded library counts the stalls, and the harness resets it.
+  uint64_t end_run() override { return 0; }
+
+ private:
+  struct Stream {
+    OwnedStream handle;
+    std::deque<OwnedEvent> pending;
+    uint64_t retired = 0;  ///< The events up to this number are done.
+
+    explicit Stream(OwnedStream owned) : handle(std::move(owned)) {}
+  };
+
+  cudaStream_t use(int stream) const { return streams_[stream].handle.get(); }
+
+  /// Null if it is known to be done.
+  cudaEvent_t handle_of(Event event) const {
+    const Stream& queue = streams_[event.stream];
+    return event.number <= queue.retired ? nullptr
+                                         : queue.pending[event.number - queue.retired - 1].get();
+  }
+
+  void retire(Event event) {
+    for (Stream& queue = streams_[event.stream]; queue.retired < event.number; ++queue.retired) {
+      spare_.push_back(std::move(queue.pending.front()));
+      queue.pending.pop_front();
+    }
+  }
+
+  using ArmStall = void (*)(uint32_t launch, uint32_t microseconds);
+  ArmStall arm_stall_ = reinterpret_cast<ArmStall>(dlsym(RTLD_DEFAULT, "gpufuzz_stall"));
+  std::deque<Stream> streams_;
+  std::vector<OwnedEvent> spare_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_cuda_device() { return std::make_unique<CudaDevice>(); }
+
+}  // namespace gpufuzz::builtin

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+
+#include "backends/builtin/kernel.h"
+#include "program/capabilities.h"
+#include "program/case_limits.h"
+
+namespace gpufuzz::builtin {
+
+/// A case's streams, and one more that the runtime keeps for its own copies.
+constexpr int kOwnStream = limits::kStreams;
+constexpr int kStreamCount = limits::kStreams + 1;
+
+/// A point in a stream. Numbers grow along it, and 0 is before all work.
+struct Event {
+  int stream = 0;
+  uint64_t number = 0;
+};
+
+enum class Space : uint8_t { Device, Pinned };
+
+struct OutOfMemory : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Streams of queued work. Only `await` and `finish` make the host wait.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Fills in what depends on the device.
+  virtual void describe(Capabilities& declared) const = 0;
+
+  /// Throws OutOfMemory.
+  virtual std::shared_ptr<uint8_t> reserve(Space space, uint64_t bytes) = 0;
+
+  virtual void launch(int stream, const Kernel& kernel) = 0;
+  virtual void copy(int stream, void* to, const void* from, uint64_t bytes) = 0;
+  virtual void set(int stream, void* to, uint8_t byte, uint64_t bytes) = 0;
+
+  virtual Event record(int stream) = 0;
+  /// Makes later work on `stream` wait for the event.
+  virtual void wait(int stream, Event event) = 0;
+  virtual bool done(Event event) = 0;
+  virtual void await(Event event) = 0;
+  virtual void finish() = 0;
+
+  virtual void stall(const Stall& stall) = 0;
+  /// Forgets the stalls that met no launch, and returns how many the device held by itself.
+  virtual uint64_t end_run() = 0;
+};
+
+std::unique_ptr<Device> make_sim_device();
+
+/// Throws EnvironmentError if there is no GPU, or this was built without CUDA.
+std::unique_ptr<Device> make_cuda_device();
+
+}  // namespace gpufuzz::builtin

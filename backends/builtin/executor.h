@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/builtin/runtime.h"
+#include "backends/messages.h"
+
+namespace gpufuzz::builtin {
+
+/// Runs a program on a fresh runtime, as a careful user of that runtime would, and appends its
+/// outputs to `outputs`. It leaves the device idle.
+Report execute(Machine& machine, const Program& program, std::span<const uint8_t> inputs,
+               Bytes& outputs);
+
+}  // namespace gpufuzz::builtin

@@ -1,0 +1,261 @@
+#include "backends/builtin/lowering.h"
+
+#include <algorithm>
+
+namespace gpufuzz::builtin {
+namespace {
+
+static_assert(static_cast<int>(Element::F64) == static_cast<int>(DType::F64));
+static_assert(static_cast<int>(Border::Wrap) == static_cast<int>(Edge::Wrap));
+
+Element element_of(DType dtype) { return static_cast<Element>(dtype); }
+
+/// One op on its way to the device. `kernel` starts out as one item for each element of the result.
+struct Lowering {
+  Runtime& runtime;
+  const Compute& compute;
+  std::span<const DeviceArray> operands;
+  std::vector<Handle> handles;
+  Handle result;
+  Kernel kernel;
+
+  const Attributes& given() const { return compute.attributes; }
+  const Type& first() const { return operands[0].type; }
+
+  void launch(const Kernel& work, const std::vector<Handle>& reads, const Handle& writes) const {
+    runtime.launch(work, reads, writes, compute.placement.hints.has(Hint::Boxed));
+  }
+  void launch() const { launch(kernel, handles, result); }
+
+  /// Sets the kernel's view of the first operand and of the result, and returns the former.
+  AxisView view_axis() {
+    const AxisView view = view_along(first().shape, given().axis);
+    kernel.extent = view.extent;
+    kernel.inner = view.inner;
+    kernel.other_extent = view_along(compute.type.shape, given().axis).extent;
+    return view;
+  }
+};
+
+void plain(Lowering& op) { op.launch(); }
+
+void compare(Lowering& op) {
+  op.kernel.element = element_of(op.first().dtype);
+  op.launch();
+}
+
+void make(Lowering& op) {
+  const AxisView view = view_along(op.compute.type.shape, op.given().axis);
+  op.kernel.other_extent = view.extent;
+  op.kernel.inner = view.inner;
+  op.kernel.integer = op.given().value.integer;
+  op.kernel.real = op.given().value.real;
+  op.launch();
+}
+
+void cast(Lowering& op) {
+  op.kernel.other_element = element_of(op.first().dtype);
+  op.launch();
+}
+
+void strided(Lowering& op) {
+  const Attributes& given = op.given();
+  const Op which = op.compute.op;
+  Kernel& kernel = op.kernel;
+  std::ranges::copy(op.compute.type.shape, kernel.shape);
+  for (int64_t axis = 0; axis < op.first().rank(); ++axis) {
+    const int64_t source = which == Op::Transpose ? given.axes[axis] : axis;
+    const int64_t target = which == Op::Broadcast ? given.axes[axis] : axis;
+    kernel.strides[target] = view_along(op.first().shape, source).inner;
+  }
+  if (which == Op::Slice || which == Op::Reverse) {
+    int64_t& stride = kernel.strides[given.axis];
+    kernel.offset = stride * (which == Op::Slice ? given.start : kernel.shape[given.axis] - 1);
+    stride *= which == Op::Slice ? given.step : -1;
+  }
+  op.launch();
+}
+
+void copy(Lowering& op) {
+  op.kernel.routine = Routine::Strided;
+  op.kernel.shape[0] = op.kernel.items;
+  op.kernel.strides[0] = 1;
+  op.launch();
+}
+
+void along_axis(Lowering& op) {
+  op.view_axis();
+  op.kernel.offset = op.given().before;
+  op.kernel.width = static_cast<int32_t>(op.given().weights.size());
+  op.kernel.border = static_cast<Border>(op.given().edge);
+  std::ranges::copy(op.given().weights, op.kernel.weights);
+  op.launch();
+}
+
+void scatter_add(Lowering& op) {
+  Lowering base = op;
+  copy(base);
+  op.view_axis();
+  op.kernel.other_extent = op.operands[1].type.elements();
+  op.kernel.items = op.operands[2].type.elements();
+  op.launch();
+}
+
+void matmul(Lowering& op) {
+  const Shape& shape = op.compute.type.shape;
+  op.kernel.extent = op.first().shape.back();
+  op.kernel.other_extent = shape[shape.size() - 2];
+  op.kernel.inner = shape.back();
+  op.launch();
+}
+
+Function combiner_of(const Lowering& op) {
+  const Combiner with = op.given().with;
+  return with == Combiner::Add   ? Function::Add
+         : with == Combiner::Min ? Function::Min
+                                 : Function::Max;
+}
+
+/// A kernel with one item for each chunk of each line.
+Kernel chunk_kernel(Routine routine, Function function, DType dtype, const AxisView& view) {
+  const int64_t chunks = (view.extent + kChunk - 1) / kChunk;
+  return {.routine = routine,
+          .function = function,
+          .element = element_of(dtype),
+          .items = view.outer * chunks * view.inner,
+          .extent = view.extent,
+          .other_extent = chunks,
+          .inner = view.inner};
+}
+
+Handle workspace(const Lowering& op, DType dtype, int64_t elements) {
+  return op.runtime.allocate(elements * size_of(dtype), Buffer::Owner::Workspace);
+}
+
+void fold(Lowering& op) {
+  AxisView view = view_along(op.first().shape, op.given().axis);
+  if (view.extent == 0) {
+    // No chunk writes the result, so it has to be zeroed.
+    op.kernel.routine = Routine::Fill;
+    op.kernel.items = op.runtime.has_fault(Fault::Uninitialised) ? 0 : op.kernel.items;
+    return op.launch();
+  }
+  for (Handle terms = op.handles[0]; terms != op.result;) {
+    const Kernel kernel =
+        chunk_kernel(Routine::FoldChunks, combiner_of(op), op.first().dtype, view);
+    view.extent = kernel.other_extent;
+    Handle totals = view.extent == 1 ? op.result : workspace(op, op.first().dtype, kernel.items);
+    op.launch(kernel, {terms}, totals);
+    terms = std::move(totals);
+  }
+}
+
+void scan_into(const Lowering& op, Function function, DType dtype, const AxisView& view,
+               const Handle& terms, const Handle& result) {
+  Kernel kernel = chunk_kernel(Routine::ScanChunks, function, dtype, view);
+  if (kernel.other_extent <= 1) {
+    return op.launch(kernel, {terms}, result);
+  }
+  const Handle totals = workspace(op, dtype, kernel.items);
+  const Handle carries = workspace(op, dtype, kernel.items);
+  op.launch(chunk_kernel(Routine::FoldChunks, function, dtype, view), {terms}, totals);
+  scan_into(op, function, dtype, {view.outer, kernel.other_extent, view.inner}, totals, carries);
+  // The fault counts the chunks from the last index, and so misses one that holds one element.
+  const int64_t counted = view.extent - (op.runtime.has_fault(Fault::ScanBoundary) ? 1 : 0);
+  kernel.carried_chunks = (counted + kChunk - 1) / kChunk;
+  op.launch(kernel, {terms, carries}, result);
+}
+
+void scan(Lowering& op) {
+  scan_into(op, combiner_of(op), op.first().dtype, op.view_axis(), op.handles[0], op.result);
+}
+
+void segmented(Lowering& op) {
+  const Type& lengths = op.operands[1].type;
+  const Handle ends = workspace(op, lengths.dtype, lengths.elements());
+  scan_into(op, Function::Add, lengths.dtype, {1, lengths.elements(), 1}, op.handles[1], ends);
+  const AxisView view = op.view_axis();
+  op.kernel.function = combiner_of(op);
+  op.kernel.other_extent = lengths.elements();
+  op.kernel.items = view.outer * lengths.elements() * view.inner;
+  op.launch(op.kernel, {op.handles[0], ends}, op.result);
+}
+
+struct Row {
+  Op op;
+  void (*queue)(Lowering&);
+  Routine routine;
+  Function function = Function::None;
+};
+
+constexpr auto kRows = std::to_array<Row>({
+    {Op::Neg, plain, Routine::Map, Function::Neg},
+    {Op::Abs, plain, Routine::Map, Function::Abs},
+    {Op::Floor, plain, Routine::Map, Function::Floor},
+    {Op::Sqrt, plain, Routine::Map, Function::Sqrt},
+    {Op::Exp, plain, Routine::Map, Function::Exp},
+    {Op::Log, plain, Routine::Map, Function::Log},
+    {Op::Sin, plain, Routine::Map, Function::Sin},
+    {Op::Cos, plain, Routine::Map, Function::Cos},
+    {Op::Tanh, plain, Routine::Map, Function::Tanh},
+    {Op::Not, plain, Routine::Map, Function::Not},
+    {Op::Add, plain, Routine::Map, Function::Add},
+    {Op::Sub, plain, Routine::Map, Function::Sub},
+    {Op::Mul, plain, Routine::Map, Function::Mul},
+    {Op::Div, plain, Routine::Map, Function::Div},
+    {Op::Rem, plain, Routine::Map, Function::Rem},
+    {Op::Min, plain, Routine::Map, Function::Min},
+    {Op::Max, plain, Routine::Map, Function::Max},
+    {Op::And, plain, Routine::Map, Function::And},
+    {Op::Or, plain, Routine::Map, Function::Or},
+    {Op::Xor, plain, Routine::Map, Function::Xor},
+    {Op::Eq, compare, Routine::Compare, Function::Eq},
+    {Op::Ne, compare, Routine::Compare, Function::Ne},
+    {Op::Lt, compare, Routine::Compare, Function::Lt},
+    {Op::Le, compare, Routine::Compare, Function::Le},
+    {Op::Gt, compare, Routine::Compare, Function::Gt},
+    {Op::Ge, compare, Routine::Compare, Function::Ge},
+    {Op::Select, plain, Routine::Select},
+    {Op::Cast, cast, Routine::Cast},
+    {Op::StopGradient, copy, Routine::Strided},
+    {Op::Fill, make, Routine::Fill},
+    {Op::Iota, make, Routine::Iota},
+    {Op::Reshape, copy, Routine::Strided},
+    {Op::Transpose, strided, Routine::Strided},
+    {Op::Broadcast, strided, Routine::Strided},
+    {Op::Slice, strided, Routine::Strided},
+    {Op::Reverse, strided, Routine::Strided},
+    {Op::Concat, along_axis, Routine::Join},
+    {Op::Pad, along_axis, Routine::Join},
+    {Op::Fold, fold, Routine::FoldChunks},
+    {Op::Scan, scan, Routine::ScanChunks},
+    {Op::FoldSegments, segmented, Routine::FoldSegments},
+    {Op::ScanSegments, segmented, Routine::ScanSegments},
+    {Op::Gather, along_axis, Routine::Gather},
+    {Op::ScatterAdd, scatter_add, Routine::ScatterAdd},
+    {Op::Stencil, along_axis, Routine::Stencil},
+    {Op::Matmul, matmul, Routine::Matmul},
+});
+static_assert(covers_every_op(kRows));
+
+}  // namespace
+
+Handle lower(Runtime& runtime, const Compute& compute, std::span<const DeviceArray> operands) {
+  const Row& row = kRows[static_cast<size_t>(compute.op)];
+  Lowering op{runtime, compute, operands};
+  for (const DeviceArray& operand : operands) {
+    op.handles.push_back(operand.buffer);
+  }
+  runtime.begin_statement(op.handles, compute.placement.stream);
+  op.result = runtime.allocate(compute.type.bytes());
+  op.kernel = {
+      .routine = row.routine,
+      .function = row.function,
+      .element = element_of(compute.type.dtype),
+      .other_element = operands.size() > 1 ? element_of(operands[1].type.dtype) : Element{},
+      .items = compute.type.elements()};
+  row.queue(op);
+  return op.result;
+}
+
+}  // namespace gpufuzz::builtin

@@ -1,0 +1,89 @@
+"""The worker's side of docs/protocol.md, for any runtime with a Python interface."""
+
+import ctypes
+import json
+import os
+import struct
+import traceback
+from collections.abc import Callable
+from typing import Any, Protocol
+
+Json = dict[str, Any]
+
+PROTOCOL = 1
+FRAME_HEADER = struct.Struct("<IQ")
+
+
+class UnavailableError(Exception):
+    """The runtime or its device is missing."""
+
+
+class Runtime(Protocol):
+    def declare(self) -> Json:
+        """Returns the fields of the hello message."""
+
+    def run(self, program: Json, inputs: bytearray, scrub: bool, report: Json) -> list[bytes]:
+        """Returns the outputs, and adds what else there is to say to `report`."""
+
+    def classify(self, error: Exception) -> str:
+        """Returns "rejected" or "out-of-memory"; raises if the runtime is of no further use."""
+
+
+class Channel:
+    def __init__(self) -> None:
+        self.input = os.fdopen(3, "rb")
+        self.output = os.fdopen(4, "wb")
+        # A compiler that the runtime starts must not keep the pipes open.
+        os.set_inheritable(3, False)
+        os.set_inheritable(4, False)
+
+    def receive(self) -> tuple[Json, bytearray]:
+        header = self.input.read(FRAME_HEADER.size)
+        if len(header) < FRAME_HEADER.size:
+            raise SystemExit(0)
+        message_size, payload_size = FRAME_HEADER.unpack(header)
+        message = json.loads(self.input.read(message_size))
+        payload = bytearray(payload_size)
+        self.input.readinto(payload)
+        return message, payload
+
+    def send(self, message: Json, payload: bytes = b"") -> None:
+        text = json.dumps(message).encode()
+        self.output.write(FRAME_HEADER.pack(len(text), len(payload)) + text + payload)
+        self.output.flush()
+
+
+def find_stall() -> Callable[[int, int], None] | None:
+    """Returns the preloaded library's gpufuzz_stall(launch, microseconds), if it is loaded."""
+    function = getattr(ctypes.CDLL(None), "gpufuzz_stall", None)
+    if function is not None:
+        function.argtypes = [ctypes.c_uint32, ctypes.c_uint32]
+        function.restype = None
+    return function
+
+
+def serve(start_runtime: Callable[[Json], Runtime]) -> None:
+    """Answers the harness until it closes the pipe."""
+    channel = Channel()
+    try:
+        runtime = start_runtime(channel.receive()[0])
+    except UnavailableError as error:
+        channel.send({"type": "unavailable", "message": str(error)})
+        return
+    channel.send({"type": "hello", "protocol": PROTOCOL, **runtime.declare()})
+    program: Json = {}
+    while True:
+        request, inputs = channel.receive()
+        report: Json = {"type": "done", "id": request["id"]}
+        outputs: list[bytes] = []
+        if request["type"] == "prepare":
+            program = request
+            report["type"] = "prepared"
+        else:
+            try:
+                outputs = runtime.run(program, inputs, request["scrub"], report)
+            except Exception as error:
+                traceback.print_exc()
+                report["type"] = runtime.classify(error)
+                report["message"] = f"{type(error).__name__}: {error}"
+        channel.send(report, b"".join(outputs))

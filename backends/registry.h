@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/messages.h"
+
+namespace gpufuzz {
+
+/// What a case's header says in place of a backend when it was found with --worker.
+constexpr std::string_view kOwnWorker = "worker";
+
+/// How to start a worker.
+struct WorkerSpec {
+  std::string backend;  ///< NAME:DEVICE, or kOwnWorker.
+  std::vector<std::string> command;
+  Start start;
+  bool preload = false;  ///< It may use CUDA, so it runs under the preloaded library.
+};
+
+/// Every NAME:DEVICE that this gpufuzz has a worker for.
+std::vector<std::string> backend_names();
+
+/// The full NAME:DEVICE; a bare NAME stays as it is. Throws InputError if there is none such.
+std::string canonical_backend(const std::string& backend);
+
+/// The workers to try for NAME[:DEVICE], in order: a bare NAME stands for each of its devices.
+/// Throws InputError, or EnvironmentError if the worker's files are missing.
+std::vector<WorkerSpec> backend_specs(const std::string& backend);
+
+/// Anyone's own worker. The command is split into words, and never seen by a shell.
+WorkerSpec own_worker_spec(const std::string& command);
+
+}  // namespace gpufuzz

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backends/channel.h"
+#include "backends/registry.h"
+
+namespace gpufuzz {
+
+namespace preload {
+class Control;
+}
+
+/// The worker said that its runtime or its device is missing.
+struct BackendMissing : EnvironmentError {
+  using EnvironmentError::EnvironmentError;
+};
+
+/// A program as it is sent, with one data set.
+struct Job {
+  uint64_t id = 0;           ///< Jobs with one id share their program, which is then prepared once.
+  std::string_view program;  ///< From encode_program().
+  Settings settings;
+  std::span<const uint8_t> inputs;
+  uint64_t output_bytes = 0;
+  Duration allowance{};  ///< What the program's stalls and size add to the declared deadlines.
+  double patience = 1;   ///< A factor on the deadline for running.
+};
+
+/// What came of a job.
+struct Execution {
+  enum class Fate : uint8_t { Answered, Died, TimedOut };
+
+  Fate fate = Fate::Answered;
+  Report report;  ///< With the preloaded library's counts added. Its message explains any fate.
+  Bytes outputs;
+  std::optional<Ending> ending;
+};
+
+/// One worker process. After a job that it does not answer, it is of no further use.
+class Worker {
+ public:
+  /// Starts it and waits for its declaration. Throws EnvironmentError, or InputError if it lacks
+  /// a fault that was asked for.
+  explicit Worker(const WorkerSpec& spec);
+  ~Worker();
+
+  const Capabilities& capabilities() const { return capabilities_; }
+
+  /// Throws EnvironmentError if the worker breaks the protocol or the preloaded library fails.
+  Execution run(const Job& job);
+
+  /// The end of what it wrote to its stdout and stderr.
+  std::string log() const;
+
+ private:
+  void greet(const WorkerSpec& spec);
+  Execution exchange(const Job& job);
+  Report await_report(const Job& job, Duration limit, Bytes& payload);
+  std::string cause_of_death(std::optional<Ending>& ending) const;
+
+  std::string name_;
+  Descriptor log_;
+  std::unique_ptr<preload::Control> control_;
+  std::optional<Process> process_;
+  std::optional<Channel> channel_;
+  Capabilities capabilities_;
+  uint64_t prepared_ = 0;
+  uint64_t runs_ = 0;
+};
+
+}  // namespace gpufuzz
