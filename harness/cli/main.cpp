@@ -1,8 +1,42 @@
+#include <malloc.h>
+
+#include <algorithm>
 #include <iostream>
 
+#include "harness/cli/commands.h"
+#include "harness/interrupt.h"
 #include "program/error.h"
+#include "program/text.h"
 
-int main() {
-  std::cerr << "gpufuzz: this build has no commands\n";
-  return gpufuzz::kBadInput;
+namespace {
+
+// To `git bisect run`, 125 skips a commit and 128 stops; 2 and 3 would mark the commit as bad.
+constexpr int kBisectSkip = 125;
+constexpr int kBisectStop = 128;
+
+int complain(const std::exception& error, int status) {
+  std::cerr << "gpufuzz: " << gpufuzz::one_line(error.what(), 2000) << "\n";
+  return status;
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  using namespace gpufuzz;
+  // Arrays come and go by the thousand each second; handing each back to the system costs more
+  // than computing it.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  catch_interrupts();
+  const std::vector<std::string> arguments(words + 1, words + count);
+  const bool bisecting =
+      count > 1 && arguments[0] == "replay" && std::ranges::count(arguments, "--bisect") > 0;
+  try {
+    const int status = run_command_line(arguments);
+    return std::cout.flush() ? status : throw EnvironmentError("cannot write to standard output");
+  } catch (const InputError& error) {
+    return complain(error, bisecting ? kBisectStop : kBadInput);
+  } catch (const std::exception& error) {
+    return complain(error, bisecting ? kBisectSkip : kBrokenEnvironment);
+  }
 }

@@ -6,19 +6,37 @@
 
 namespace gpufuzz {
 
-/// The chunking loop that all reduction shares. It offers runs of items, first all of them and
-/// then ever shorter ones, from the back to the front, to `try_chunk(first, last)`, which returns
-/// whether it changed them. `count()` gives the number of items, which a change may lower.
-/// Returns whether anything changed.
+/// The order in which all reduction offers runs of items: first all of them and then ever shorter
+/// ones, from the back to the front, so that a change never moves the items that are still to come.
+class Chunk {
+ public:
+  Chunk(size_t count, size_t length) : length_(std::min(count, length)), last_(count) {}
+
+  bool done() const { return length_ == 0 || last_ == 0; }
+  size_t first() const { return last_ - std::min(length_, last_); }
+  size_t last() const { return last_; }
+
+  /// `count` is the number of items now, which a change may have lowered.
+  void advance(size_t count) {
+    last_ = std::min(first(), count);
+    if (last_ == 0) {
+      length_ = length_ == 1 ? 0 : (length_ + 1) / 2;
+      last_ = count;
+    }
+  }
+
+ private:
+  size_t length_;
+  size_t last_;
+};
+
+/// Offers each chunk to `try_chunk(first, last)`, which returns whether it changed the items.
+/// `count()` gives their number. Returns whether anything changed.
 template <class Count, class Try>
 bool sweep_chunks(Count count, Try try_chunk) {
   bool changed = false;
-  for (size_t length = count(); length > 0; length = length == 1 ? 0 : (length + 1) / 2) {
-    for (size_t last = count(); last > 0;) {
-      const size_t first = last - std::min(length, last);
-      changed |= try_chunk(first, last);
-      last = std::min(first, count());
-    }
+  for (Chunk chunk(count(), count()); !chunk.done(); chunk.advance(count())) {
+    changed |= try_chunk(chunk.first(), chunk.last());
   }
   return changed;
 }

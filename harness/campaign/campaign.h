@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "generators/options.h"
+#include "harness/reduce/reduction.h"
+
+namespace gpufuzz {
+
+/// What a command line says about the cases to generate.
+struct GenerationChoice {
+  std::vector<std::string> families;
+  std::optional<StressModes> stress;  ///< Those asked for by name; otherwise all that there are.
+  std::optional<int64_t> statements;
+  std::optional<int64_t> elements;
+  Ops skipped_ops;
+  std::optional<Case> from;
+
+  /// Throws EnvironmentError if the backend lacks a stress mode that was asked for by name.
+  GeneratorOptions for_backend(const Capabilities& backend) const;
+};
+
+struct CampaignOptions {
+  GenerationChoice generation;
+  uint64_t seed = 0;
+  std::optional<Duration> time;
+  std::optional<uint64_t> cases;  ///< Across all shards.
+  uint64_t shard = 0;
+  uint64_t shards = 1;
+  std::optional<size_t> jobs;
+  std::filesystem::path out = "gpufuzz-out";
+  std::filesystem::path corpus;  ///< Of known findings; may be empty.
+  size_t max_findings = 20;
+  bool reduce = true;
+  Duration reduce_time = kUsualReduceTime;
+};
+
+struct CampaignResult {
+  Summary summary;
+  std::filesystem::path folder;
+};
+
+/// Searches, reduces what it finds, and writes the result folder. If the environment fails on the
+/// way, or the run was blind, the summary's error says so.
+CampaignResult run_campaign(Target& target, const CampaignOptions& options, Console& console);
+
+/// The exit status for a summary. Throws its error, unless there is a new finding to report.
+int exit_status_of(const Summary& summary);
+
+}  // namespace gpufuzz

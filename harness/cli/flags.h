@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "harness/campaign/campaign.h"
+
+// Flags as they were typed, and what they mean. Every function throws an InputError that names
+// the flag.
+namespace gpufuzz {
+
+using Flag = std::optional<std::string>;
+
+struct TargetFlags {
+  Flag backend;
+  Flag worker;
+  Flag fault;
+  Flag jobs;
+  bool careless = false;
+  bool require_eviction = false;
+
+  TargetChoice choice() const;
+  std::optional<size_t> job_count() const;
+};
+
+struct GenerationFlags {
+  Flag seed;
+  Flag family;
+  Flag stress;
+  Flag statements;
+  Flag elements;
+  Flag skip_op;
+  Flag from;
+
+  /// Reads the case that --from names.
+  GenerationChoice choice() const;
+  /// A fresh one, if none was given.
+  uint64_t seed_value() const;
+};
+
+struct CampaignFlags {
+  Flag time;
+  Flag cases;
+  Flag out;
+  Flag shard;
+  Flag corpus;
+  Flag max_findings;
+  Flag reduce_time;
+  bool no_reduce = false;
+
+  CampaignOptions options(const TargetFlags& target, const GenerationFlags& generation) const;
+};
+
+std::optional<uint64_t> whole_flag(const char* name, const Flag& flag, uint64_t low, uint64_t high);
+std::optional<Duration> duration_flag(const char* name, const Flag& flag);
+
+}  // namespace gpufuzz

@@ -1,0 +1,110 @@
+#include "harness/reduce/boosts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "generators/emitter.h"
+
+namespace gpufuzz {
+namespace {
+
+/// Outlasts a collection in any runtime that we know. It costs little, since a stall ends when the
+/// host waits for it.
+constexpr Duration kLongStall = std::chrono::milliseconds(100);
+
+/// The launches of one statement that are searched, and the statements of one program.
+constexpr int64_t kLaunchesSearched = 6;
+constexpr size_t kPlacesSearched = 64;
+
+void collect_after_drops(Block& block) {
+  Block extended;
+  for (size_t i = 0; i < block.size(); ++i) {
+    if (auto* loop = block[i].as<Loop>()) {
+      collect_after_drops(loop->body);
+    }
+    extended.push_back(std::move(block[i]));
+    const bool more =
+        i + 1 < block.size() && (block[i + 1].is<Drop>() || block[i + 1].is<Collect>());
+    if (extended.back().is<Drop>() && !more) {
+      extended.push_back({Collect{}});
+    }
+  }
+  block = std::move(extended);
+}
+
+/// After each collection, writes an array as large as each that was dropped, on the last stream.
+void write_over_dropped(Block& block, const Capabilities& backend) {
+  Emitter out(block);
+  out.prefix = "w";
+  out.block.clear();
+  Names dropped;
+  for (Statement& statement : block) {
+    out.block.push_back(std::move(statement));
+    if (const auto* drop = out.block.back().as<Drop>()) {
+      dropped.push_back(drop->name);
+    }
+    for (const Name& name : out.block.back().is<Collect>() ? std::exchange(dropped, {}) : Names()) {
+      if (const Type type = out.type_of(name); backend.has(Op::Fill, type.dtype)) {
+        out.fill(type, type.dtype == DType::Bool ? 1 : 113);
+        placement_of(out.block.back())->stream = backend.streams - 1;
+      }
+    }
+  }
+  block = std::move(out.block);
+}
+
+}  // namespace
+
+std::vector<Program> plain_boosts(const Program& program, const Capabilities& backend) {
+  Program boosted = program;
+  for_each<Stall>(boosted.statements,
+                  [](Stall& stall) { stall.length = std::max(stall.length, kLongStall); });
+  std::vector<Program> boosts{boosted};
+  collect_after_drops(boosted.statements);
+  boosts.push_back(boosted);
+  if (backend.stress.has(Stress::Poison) && !boosted.settings.poison) {
+    boosted.settings.poison = Marker::Finite;
+    boosts.push_back(boosted);
+  }
+  write_over_dropped(boosted.statements, backend);
+  boosts.push_back(boosted);
+  std::erase(boosts, program);
+  boosts.erase(std::unique(boosts.begin(), boosts.end()), boosts.end());
+  std::ranges::reverse(boosts);
+  return boosts;
+}
+
+std::vector<Program> aimed_stalls(const Program& program, const Capabilities& backend) {
+  std::vector<Program> aimed;
+  const Block& block = program.statements;
+  const size_t stride = block.size() / kPlacesSearched + 1;
+  for (size_t i = 0; i < block.size() && backend.stress.has(Stress::Stall); ++i) {
+    for (int64_t launch = 0; block[i].is<Stall>() && launch < kLaunchesSearched; ++launch) {
+      aimed.emplace_back(program).statements[i].as<Stall>()->launch = launch;
+    }
+    if (is_value_statement(block[i]) && i % stride == 0) {
+      Block& changed = aimed.emplace_back(program).statements;
+      changed.insert(changed.begin() + i, {Stall{kLongStall}});
+    }
+  }
+  std::erase(aimed, program);
+  return aimed;
+}
+
+std::vector<Program> earlier_stalls(const Program& program) {
+  std::vector<Program> shifted;
+  Program next = program;
+  for (int64_t step = 0; step < kLaunchesSearched; ++step) {
+    bool moved = false;
+    for_each<Stall>(next.statements, [&](Stall& stall) {
+      moved |= stall.launch > 0;
+      stall.launch -= stall.launch > 0 ? 1 : 0;
+    });
+    if (moved) {
+      shifted.push_back(next);
+    }
+  }
+  return shifted;
+}
+
+}  // namespace gpufuzz

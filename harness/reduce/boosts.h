@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "program/capabilities.h"
+
+// Changes to a program's stress that may make it fail more often.
+namespace gpufuzz {
+
+/// Long stalls, poison, and after every drop a collection and a write of the same size; then ever
+/// fewer of these. What a nursery, a cap or a reused block brought about by chance is spelled out,
+/// and so survives the deletion of other lines.
+std::vector<Program> plain_boosts(const Program& program, const Capabilities& backend);
+
+/// Each has one stall aimed anew: at another launch, or at another statement.
+std::vector<Program> aimed_stalls(const Program& program, const Capabilities& backend);
+
+/// Each has its stalls aimed at earlier launches, as is needed when those between are deleted.
+std::vector<Program> earlier_stalls(const Program& program);
+
+}  // namespace gpufuzz

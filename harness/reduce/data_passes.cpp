@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "harness/reduce/passes.h"
+#include "program/case_limits.h"
+#include "program/edit.h"
+
+namespace gpufuzz::reductions {
+namespace {
+
+// Items are tried from the last to the first, so the boldest change stands last in each list.
+constexpr std::array<int64_t, 4> kCeilings{1025, 33, 2, 1};
+
+/// Failure is not monotone in size: 1025 can fail where 2048 passes, so the sizes next to a
+/// kernel's edges are tried as well as halves.
+std::array<int64_t, 12> smaller_extents(int64_t extent) {
+  return {extent - 1, extent / 2, 65537, 1025, 1024, 257, 256, 33, 32, 3, 2, 1};
+}
+constexpr size_t kSmallerExtents = std::tuple_size_v<decltype(smaller_extents(0))>;
+
+constexpr std::array<std::pair<DType, DType>, 7> kSimplerDTypes{{{DType::F64, DType::F32},
+                                                                 {DType::F32, DType::I32},
+                                                                 {DType::F64, DType::I32},
+                                                                 {DType::Bool, DType::I32},
+                                                                 {DType::U8, DType::I32},
+                                                                 {DType::U32, DType::I32},
+                                                                 {DType::I64, DType::I32}}};
+
+Number converted(Number number, DType from, DType to) {
+  const double value = number.as_double(from);
+  return Number::of(to, std::abs(value) < 1e9 ? value : 1);
+}
+
+void change_dtype(Input& input, DType to) {
+  const DType from = std::exchange(input.type.dtype, to);
+  for (Data& data : input.data) {
+    if (auto* literal = std::get_if<Literal>(&data)) {
+      for (Number& value : literal->values) {
+        value = converted(value, from, to);
+      }
+    } else {
+      auto& seeded = std::get<Seeded>(data);
+      seeded = is_float(to) ? Seeded{seeded.seed, converted(seeded.low, from, to),
+                                     converted(seeded.high, from, to), seeded.step}
+                            : default_data(to, seeded.seed);
+    }
+  }
+}
+
+}  // namespace
+
+size_t count_ceilings(const Program& /*program*/) { return kCeilings.size(); }
+
+void cap_extents(const Edit& edit) {
+  resize_extents(edit.block(),
+                 [&](int64_t extent) { return std::min(extent, kCeilings[edit.first]); });
+}
+
+size_t count_extent_changes(const Program& program) {
+  return extents_in(program.statements).size() * kSmallerExtents;
+}
+
+void shrink_extent(const Edit& edit) {
+  const int64_t from = extents_in(edit.block())[edit.first / kSmallerExtents];
+  const int64_t smaller = smaller_extents(from)[edit.first % kSmallerExtents];
+  // An empty array is a special case of its own, so one element counts as simpler than none.
+  const int64_t to = from == 0 ? 1 : std::clamp<int64_t>(smaller, 1, from);
+  resize_extents(edit.block(), [&](int64_t extent) { return extent == from ? to : extent; });
+}
+
+size_t count_axes(const Program& /*program*/) { return limits::kRank; }
+
+void remove_axis(const Edit& edit) {
+  const auto axis = static_cast<int64_t>(edit.first);
+  const auto remove_from = [&](Shape& shape) {
+    const bool removable = std::ssize(shape) > std::max<int64_t>(axis, 1) && shape[axis] == 1;
+    if (removable) {
+      shape.erase(shape.begin() + axis);
+    }
+    return removable;
+  };
+  bool removed = false;
+  for_each<Input>(edit.block(), [&](Input& input) { removed |= remove_from(input.type.shape); });
+  for_each<Compute>(edit.block(),
+                    [&](Compute& compute) { removed |= remove_from(compute.attributes.shape); });
+  for_each<Compute>(edit.block(), [&](Compute& compute) {
+    compute.attributes.axis -= removed && compute.attributes.axis > axis ? 1 : 0;
+  });
+}
+
+size_t count_dtype_changes(const Program& /*program*/) { return kSimplerDTypes.size(); }
+
+void simplify_dtype(const Edit& edit) {
+  const DType from = kSimplerDTypes[edit.first].first;
+  const DType to = kSimplerDTypes[edit.first].second;
+  for_each<Input>(edit.block(), [&](Input& input) {
+    if (input.type.dtype == from) {
+      change_dtype(input, to);
+    }
+  });
+  for_each<Compute>(edit.block(), [&](Compute& compute) {
+    Attributes& attributes = compute.attributes;
+    if (attributes.dtype == from) {
+      attributes.dtype = to;
+      attributes.value = compute.op == Op::Fill ? converted(attributes.value, from, to) : Number{};
+    }
+  });
+}
+
+void simplify_data(const Edit& edit) {
+  uint64_t seed = edit.first;
+  for_covered_values(edit, [&](Statement& statement) {
+    ++seed;
+    if (auto* input = statement.as<Input>()) {
+      input->data = {default_data(input->type.dtype, seed)};
+    }
+  });
+}
+
+}  // namespace gpufuzz::reductions

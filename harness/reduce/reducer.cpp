@@ -1,0 +1,205 @@
+#include "harness/reduce/reducer.h"
+
+#include <algorithm>
+
+#include "harness/parallel.h"
+#include "harness/reduce/boosts.h"
+#include "harness/reduce/chunks.h"
+#include "program/memory_needs.h"
+#include "program/print.h"
+#include "program/validate.h"
+
+namespace gpufuzz {
+namespace {
+
+/// Part 0 is the program, and the others are its warm-ups.
+template <class CaseType>
+auto& part_of(CaseType& whole, size_t part) {
+  return part == 0 ? whole.program : whole.warmups[part - 1];
+}
+
+size_t hash_of(const Case& hashed) { return std::hash<std::string>()(print_case(hashed)); }
+
+size_t stall_count(const Case& counted) {
+  size_t count = 0;
+  for_each<Stall>(counted.program.statements, [&](const Stall&) { ++count; });
+  return count;
+}
+
+}  // namespace
+
+Reducer::Reducer(Case failing, const Tally& tally, const Tester& tester)
+    : tester_(tester), best_(std::move(failing)), rate_(tally.rate()) {
+  best_.program = fit_stress(std::move(best_.program), tester.backend());
+}
+
+void Reducer::accept(Case better, std::string_view how) {
+  best_ = std::move(better);
+  visited_.insert(hash_of(best_));
+  if (on_progress) {
+    on_progress(best_, how);
+  }
+}
+
+bool Reducer::try_program(Program program, bool careful) {
+  Case candidate{best_.header, best_.warmups, std::move(program)};
+  const auto trial = tester_.prepare(candidate);
+  if (!trial || !tester_.fails_like(*trial, rate_, careful)) {
+    return false;
+  }
+  best_ = std::move(candidate);
+  return true;
+}
+
+bool Reducer::try_to_raise(Program program) {
+  Case candidate{best_.header, best_.warmups, std::move(program)};
+  const auto trial = tester_.prepare(candidate);
+  // A quick look first: most candidates are no better, and a low rate is costly to estimate.
+  if (!trial || !tester_.fails_like(*trial, std::clamp(8 * rate_, 0.5, 1.0))) {
+    return false;
+  }
+  const double rate = tester_.estimate(*trial).rate();
+  if (rate < std::min(1.5 * rate_, 1.0)) {
+    return false;
+  }
+  rate_ = rate;
+  best_ = std::move(candidate);
+  return true;
+}
+
+void Reducer::raise_rate() {
+  for (Program& boosted : plain_boosts(best_.program, tester_.backend())) {
+    if (try_program(std::move(boosted), false)) {
+      rate_ = rate_ < 1 ? std::max(rate_, tester_.estimate(*tester_.prepare(best_)).rate()) : 1;
+      break;
+    }
+  }
+  for (bool raised = true; raised && rate_ < 1;) {
+    std::vector<Program> aimed = aimed_stalls(best_.program, tester_.backend());
+    raised = std::ranges::any_of(aimed, [&](Program& program) {
+      return !tester_.expired() && try_to_raise(std::move(program));
+    });
+  }
+}
+
+Features Reducer::keep_needed_features() {
+  const Features present = features_of(best_.program);
+  if (present.empty() || try_program(without(best_.program, present), true)) {
+    return {};
+  }
+  // Taking one away can make another needless, as when a stall's launch moves.
+  for (bool removed = true; removed;) {
+    removed = false;
+    for (const Feature feature : features_of(best_.program).values()) {
+      removed |= try_program(without(best_.program, Features{feature}), true);
+    }
+  }
+  return features_of(best_.program);
+}
+
+std::optional<Case> Reducer::propose(const Pass& pass, size_t part, size_t first,
+                                     size_t last) const {
+  const Program& before = part_of(best_, part);
+  const MemoryModel& memory = tester_.backend().memory;
+  Case candidate = best_;
+  Program& program = part_of(candidate, part);
+  pass.apply({program, first, last, tester_.backend()});
+  try {
+    validate(program);
+  } catch (const InvalidProgram&) {
+    return std::nullopt;
+  }
+  // A cap that was as tight as the contract allows stays so, or smaller arrays would ease it.
+  if (program.settings.cap && before.settings.cap == sufficient_cap(before, memory)) {
+    program.settings.cap = sufficient_cap(program, memory);
+  }
+  if (program == before || visited_.contains(hash_of(candidate))) {
+    return std::nullopt;
+  }
+  return candidate;
+}
+
+bool Reducer::still_fails(Case& candidate, size_t runner) const {
+  // Without its stall a race may still happen by luck, which must not pass for reliable.
+  const bool careful = stall_count(candidate) < stall_count(best_);
+  const auto trial = tester_.prepare(candidate);
+  if (!trial) {
+    return false;
+  }
+  if (tester_.fails_like(*trial, rate_, careful, runner)) {
+    return true;
+  }
+  for (Program& shifted : earlier_stalls(candidate.program)) {
+    candidate.program = std::move(shifted);
+    if (tester_.fails_like(*tester_.prepare(candidate), rate_, careful, runner)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Reducer::run_pass(const Pass& pass, size_t part) {
+  struct Attempt {
+    Chunk chunk;
+    Case candidate;
+    size_t hash;
+    bool fails = false;
+  };
+  const auto count = [&] { return pass.count(part_of(best_, part)); };
+  bool changed = false;
+  for (Chunk chunk(count(), pass.chunked ? count() : 1); !chunk.done() && !tester_.expired();) {
+    // The next few candidates run at once, on the guess that all but the last of them will pass.
+    std::vector<Attempt> attempts;
+    for (const size_t items = count(); !chunk.done() && attempts.size() < tester_.runner_count();
+         chunk.advance(items)) {
+      if (auto candidate = propose(pass, part, chunk.first(), chunk.last())) {
+        const size_t hash = hash_of(*candidate);
+        attempts.push_back({chunk, std::move(*candidate), hash});
+      }
+    }
+    in_parallel(attempts.size(),
+                [&](size_t i) { attempts[i].fails = still_fails(attempts[i].candidate, i); });
+    for (Attempt& attempt : attempts) {
+      if (attempt.fails) {
+        accept(std::move(attempt.candidate), pass.name);
+        chunk = attempt.chunk;
+        chunk.advance(count());
+        changed = true;
+        break;
+      }
+      // The sequential test rejects 1 flaky candidate in 20 wrongly, so those get another chance.
+      if (rate_ >= 1) {
+        visited_.insert(attempt.hash);
+      }
+    }
+  }
+  return changed;
+}
+
+bool Reducer::drop_warmups() {
+  return sweep_chunks([&] { return tester_.expired() ? 0 : best_.warmups.size(); },
+                      [&](size_t first, size_t last) {
+                        Case candidate = best_;
+                        candidate.warmups.erase(candidate.warmups.begin() + first,
+                                                candidate.warmups.begin() + last);
+                        tester_.restart();
+                        if (!still_fails(candidate, 0)) {
+                          return false;
+                        }
+                        accept(std::move(candidate), "drop warm-ups");
+                        return true;
+                      });
+}
+
+void Reducer::shrink() {
+  for (bool changed = true; changed && !tester_.expired();) {
+    changed = drop_warmups();
+    for (size_t part = 0; part <= best_.warmups.size(); ++part) {
+      for (const Pass& pass : passes()) {
+        changed |= run_pass(pass, part);
+      }
+    }
+  }
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <unordered_set>
+
+#include "harness/reduce/passes.h"
+#include "harness/reduce/tester.h"
+#include "harness/reduce/trigger.h"
+
+namespace gpufuzz {
+
+/// Holds the smallest case known to fail, and the rate that every smaller one has to live up to.
+class Reducer {
+ public:
+  /// `failing` is validated, and `tally` says how often it failed, which is at least once.
+  Reducer(Case failing, const Tally& tally, const Tester& tester);
+
+  const Case& best() const { return best_; }
+  double rate() const { return rate_; }
+
+  /// Called with each better case, and the name of the pass that found it.
+  std::function<void(const Case&, std::string_view)> on_progress;
+
+  /// Adds stress until the case always fails, or nothing helps.
+  void raise_rate();
+
+  /// Removes each kind of stress that the failure does without, and returns those that remain.
+  Features keep_needed_features();
+
+  /// Runs the passes until none of them succeeds, or time is up.
+  void shrink();
+
+ private:
+  bool try_program(Program program, bool careful);
+  bool try_to_raise(Program program);
+  bool run_pass(const Pass& pass, size_t part);
+  bool drop_warmups();
+  std::optional<Case> propose(const Pass& pass, size_t part, size_t first, size_t last) const;
+  bool still_fails(Case& candidate, size_t runner) const;
+  void accept(Case better, std::string_view how);
+
+  const Tester& tester_;
+  Case best_;
+  double rate_;
+  std::unordered_set<size_t> visited_;  ///< Hashes of candidates that need no second try.
+};
+
+}  // namespace gpufuzz

@@ -1,0 +1,243 @@
+#include <algorithm>
+#include <set>
+
+#include "harness/reduce/passes.h"
+#include "program/edit.h"
+#include "reference/interpreter.h"
+
+namespace gpufuzz {
+namespace {
+
+/// Replaces the chosen outermost ops and loops by inputs of the same names.
+void replace_by_inputs(Block& block, const std::function<bool(const Statement&)>& chosen,
+                       const std::function<std::vector<Data>(const Value&)>& data_for) {
+  Block replaced;
+  for (const Statement& statement : block) {
+    if (statement.is<Input>() || !is_value_statement(statement) || !chosen(statement)) {
+      replaced.push_back(statement);
+      continue;
+    }
+    const Placement* placement = placement_of(statement);
+    for (const Value& value : values_defined(statement)) {
+      replaced.push_back({Input{value.name,
+                                value.type,
+                                data_for(value),
+                                {placement != nullptr ? placement->stream : 0}}});
+    }
+  }
+  block = std::move(replaced);
+}
+
+/// Whether a statement of the edit's block is one that it covers.
+std::function<bool(const Statement&)> covered_by(const Edit& edit) {
+  std::set<const Statement*> covered;
+  reductions::for_covered_values(edit, [&](Statement& statement) { covered.insert(&statement); });
+  return [covered = std::move(covered)](const Statement& statement) {
+    return covered.contains(&statement);
+  };
+}
+
+/// Outputs these names at the end, or just before they are dropped.
+void output_last(Block& block, const Names& names) {
+  for (const Name& name : names) {
+    block.insert(std::ranges::find(block, Statement{Drop{name}}), Statement{Output{{name}}});
+  }
+}
+
+/// A case needs an output, even where the failure is not about values.
+void keep_an_output(Block& block) {
+  remove_dangling(block);
+  const auto last = std::find_if(block.rbegin(), block.rend(), is_value_statement);
+  if (last != block.rend() && std::ranges::none_of(block, &Statement::is<Output>)) {
+    output_last(block, {values_defined(*last).front().name});
+  }
+}
+
+/// Calls `change` on the op and the operand that the edit names.
+void for_operand(const Edit& edit, const std::function<void(Compute&, Name)>& change) {
+  size_t item = 0;
+  Compute* found = nullptr;
+  Name operand;
+  for_each<Compute>(edit.block(), [&](Compute& compute) {
+    for (const Name& name : compute.operands) {
+      if (edit.covers(item++)) {
+        found = &compute;
+        operand = name;
+      }
+    }
+  });
+  if (found != nullptr) {
+    change(*found, operand);
+  }
+}
+
+/// For each loop, tried from the last to the first: unroll it, or give it fewer passes.
+constexpr size_t kLoopChanges = 6;
+
+int64_t fewer_passes(int64_t passes, size_t change) {
+  const std::array<int64_t, kLoopChanges> choices{passes, passes - 1, passes / 2, 8, 2, 1};
+  return std::clamp<int64_t>(choices[change], std::min<int64_t>(passes, 1), passes);
+}
+
+}  // namespace
+
+void replace_by_values(Block& block, const Accuracy& accuracy,
+                       const std::function<bool(const Statement&)>& chosen) {
+  std::vector<Interpreter> data_sets;
+  for (size_t i = 0, count = data_set_count({{}, block}); i < count; ++i) {
+    data_sets.emplace_back(accuracy, i).run(block);
+  }
+  replace_by_inputs(block, chosen, [&](const Value& value) {
+    std::vector<Data> data;
+    for (const Interpreter& values : data_sets) {
+      const Bytes bytes = array_to_bytes(*values[value.name]);
+      Literal literal;
+      for (size_t at = 0; at < bytes.size(); at += size_of(value.type.dtype)) {
+        literal.values.push_back(load_element(&bytes[at], value.type.dtype));
+      }
+      data.emplace_back(std::move(literal));
+    }
+    return data;
+  });
+}
+
+namespace reductions {
+
+void for_covered_values(const Edit& edit, const std::function<void(Statement&)>& change) {
+  size_t item = 0;
+  for_each_statement(edit.block(), [&](Statement& statement) {
+    if (is_value_statement(statement) && edit.covers(item++)) {
+      change(statement);
+    }
+  });
+}
+
+size_t count_outputs(const Program& program) { return outputs_of(program).size(); }
+
+size_t count_values(const Program& program) {
+  size_t count = 0;
+  for_each_statement(program.statements,
+                     [&](const Statement& s) { count += is_value_statement(s) ? 1 : 0; });
+  return count;
+}
+
+size_t count_operands(const Program& program) {
+  size_t count = 0;
+  for_each<Compute>(program.statements,
+                    [&](const Compute& compute) { count += compute.operands.size(); });
+  return count;
+}
+
+size_t count_loop_changes(const Program& program) {
+  size_t count = 0;
+  for_each<Loop>(program.statements, [&](const Loop&) { count += kLoopChanges; });
+  return count;
+}
+
+void drop_outputs(const Edit& edit) {
+  size_t item = 0;
+  for_each<Output>(edit.block(), [&](Output& output) {
+    std::erase_if(output.names, [&](const Name&) { return edit.covers(item++); });
+  });
+  remove_dangling(edit.block());
+}
+
+void drop_outputs_and_dead(const Edit& edit) {
+  drop_outputs(edit);
+  remove_dead(edit.block());
+}
+
+void delete_values(const Edit& edit) {
+  size_t item = 0;
+  erase_statements(edit.block(), [&](const Statement& statement) {
+    return is_value_statement(statement) && edit.covers(item++);
+  });
+  keep_an_output(edit.block());
+}
+
+void delete_values_and_output_operands(const Edit& edit) {
+  const Block before = edit.block();
+  delete_values(edit);
+  std::set<Name> remaining;
+  for (const Statement& statement : edit.block()) {
+    for (const Value& value : values_defined(statement)) {
+      remaining.insert(value.name);
+    }
+  }
+  std::set<Name> orphans;
+  for (const Statement& statement : before) {
+    if (is_value_statement(statement) && !remaining.contains(values_defined(statement)[0].name)) {
+      const Names read = names_read(statement);
+      orphans.insert(read.begin(), read.end());
+    }
+  }
+  std::erase_if(orphans, [&](const Name& name) { return !remaining.contains(name); });
+  output_last(edit.block(), {orphans.begin(), orphans.end()});
+  remove_dangling(edit.block());
+}
+
+void replace_by_seeded_inputs(const Edit& edit) {
+  // Inputs that hold the same data could hide that one was overwritten by the other.
+  uint64_t seed = 0;
+  for_each<Input>(edit.block(), [&](const Input& input) {
+    const auto* seeded = std::get_if<Seeded>(&input.data[0]);
+    seed = std::max(seed, seeded != nullptr ? seeded->seed % 1'000'000 : 0);
+  });
+  replace_by_inputs(edit.block(), covered_by(edit), [&](const Value& value) {
+    return std::vector<Data>{default_data(value.type.dtype, ++seed)};
+  });
+}
+
+void replace_by_literal_inputs(const Edit& edit) {
+  // A longer list is harder to read than the op that makes it.
+  constexpr int64_t kLongestList = 64;
+  const auto covered = covered_by(edit);
+  const auto chosen = [&](const Statement& statement) {
+    return statement.is<Compute>() && covered(statement) &&
+           statement.as<Compute>()->type.elements() <= kLongestList;
+  };
+  if (std::ranges::any_of(edit.block(), chosen)) {
+    replace_by_values(edit.block(), edit.backend.accuracy, chosen);
+  }
+}
+
+void bypass_op(const Edit& edit) {
+  for_operand(edit, [&](const Compute& compute, const Name& operand) {
+    const Name bypassed = compute.name;
+    replace_uses(edit.block(), bypassed, operand);
+    erase_statements(edit.block(), [&](const Statement& statement) {
+      return statement.is<Compute>() && statement.as<Compute>()->name == bypassed;
+    });
+    remove_dangling(edit.block());
+  });
+}
+
+void replace_by_add(const Edit& edit) {
+  for_operand(edit, [](Compute& compute, const Name& operand) {
+    compute.op = Op::Add;
+    compute.operands = {operand, operand};
+    compute.attributes = {};
+  });
+}
+
+void shorten_loop(const Edit& edit) {
+  // Unrolling makes a program longer, which pays only if most of it can then be deleted.
+  constexpr int64_t kLongestUnrolled = 3;
+  const size_t change = edit.first % kLoopChanges;
+  size_t number = 0;
+  Loop* chosen = nullptr;
+  for_each<Loop>(edit.block(), [&](Loop& loop) {
+    chosen = number++ == edit.first / kLoopChanges ? &loop : chosen;
+  });
+  chosen->passes = fewer_passes(chosen->passes, change);
+  const auto outermost = std::ranges::find_if(
+      edit.block(), [&](const Statement& statement) { return statement.as<Loop>() == chosen; });
+  if (change == 0 && outermost != edit.block().end() && chosen->passes <= kLongestUnrolled) {
+    NameSource names(edit.block());
+    unroll_loop(edit.block(), outermost - edit.block().begin(), names);
+    remove_dangling(edit.block());
+  }
+}
+
+}  // namespace reductions
+}  // namespace gpufuzz

@@ -1,0 +1,86 @@
+#include <map>
+
+#include "harness/reduce/passes.h"
+#include "harness/reduce/trigger.h"
+#include "program/edit.h"
+#include "program/memory_needs.h"
+
+namespace gpufuzz::reductions {
+namespace {
+
+bool is_stress(const Statement& statement) {
+  return !is_value_statement(statement) && !statement.is<Output>();
+}
+
+}  // namespace
+
+size_t count_once(const Program& /*program*/) { return 1; }
+
+size_t count_stress(const Program& program) {
+  size_t count = 0;
+  for_each_statement(program.statements,
+                     [&](const Statement& s) { count += is_stress(s) ? 1 : 0; });
+  return count;
+}
+
+size_t count_features(const Program& /*program*/) { return all_of<Feature>().size(); }
+
+void tighten_cap(const Edit& edit) {
+  if (auto& cap = edit.program.settings.cap) {
+    cap = std::min(*cap, sufficient_cap(edit.program, edit.backend.memory));
+  }
+}
+
+void remove_features(const Edit& edit) {
+  const Feature feature = all_of<Feature>().rbegin()[edit.first];
+  edit.program = without(std::move(edit.program), Features{feature});
+}
+
+void delete_stress(const Edit& edit) {
+  size_t item = 0;
+  erase_statements(edit.block(), [&](const Statement& statement) {
+    return is_stress(statement) && edit.covers(item++);
+  });
+}
+
+void aim_at_next_launch(const Edit& edit) {
+  size_t item = 0;
+  for_each_statement(edit.block(), [&](Statement& statement) {
+    if (!is_stress(statement) || !edit.covers(item++)) {
+      return;
+    }
+    // One step at a time, since deleting a statement has often moved the target by just that.
+    if (auto* stall = statement.as<Stall>()) {
+      stall->launch -= stall->launch > 0 ? 1 : 0;
+    } else if (auto* failure = statement.as<FailAlloc>()) {
+      failure->skip -= failure->skip > 0 ? 1 : 0;
+    }
+  });
+}
+
+void remove_hints(const Edit& edit) {
+  for_covered_values(edit, [](Statement& statement) {
+    if (Placement* placement = placement_of(statement)) {
+      placement->hints = {};
+    }
+  });
+}
+
+void use_first_stream(const Edit& edit) {
+  for_covered_values(edit, [](Statement& statement) {
+    if (Placement* placement = placement_of(statement)) {
+      placement->stream = 0;
+    }
+  });
+}
+
+void renumber_streams(const Edit& edit) {
+  std::map<int, int> numbers;
+  for_each_statement(edit.block(), [&](Statement& statement) {
+    if (Placement* placement = placement_of(statement)) {
+      placement->stream = numbers.emplace(placement->stream, numbers.size()).first->second;
+    }
+  });
+}
+
+}  // namespace gpufuzz::reductions

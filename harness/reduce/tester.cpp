@@ -1,0 +1,122 @@
+#include "harness/reduce/tester.h"
+
+#include <cmath>
+
+#include "harness/interrupt.h"
+#include "harness/parallel.h"
+#include "program/validate.h"
+
+namespace gpufuzz {
+namespace {
+
+/// With 20 failures a rate is known to within about a quarter.
+constexpr int64_t kFailuresToEstimate = 20;
+constexpr int64_t kMeasuredRuns = 20;
+
+/// A candidate that fails half the time passes the usual test 1 time in 8, and one that fails 80%
+/// of the time passes the careful test 1 time in 35.
+constexpr int64_t kUsualStreak = 3;
+constexpr int64_t kCarefulStreak = 16;
+
+/// The sequential test stops at odds of 19 to 1, so it errs 1 time in 20 either way.
+const double kDecisiveOdds = std::log(19.0);
+
+}  // namespace
+
+void Tally::add(const Tally& more) {
+  failure = fails > 0 ? failure : more.failure;
+  fails += more.fails;
+  runs += more.runs;
+}
+
+Tally repeat(Runner& runner, const Trial& trial, std::optional<Kind> kind,
+             const std::function<bool(const Tally&)>& enough, double patience) {
+  Tally tally;
+  do {
+    Verdict verdict = runner.run(trial, tally.runs++, patience);
+    kind = kind ? kind : verdict.kind;
+    if (verdict.kind && verdict.kind == kind && tally.fails++ == 0) {
+      tally.failure = std::move(verdict);
+    }
+  } while (!enough(tally));
+  return tally;
+}
+
+Tester::Tester(std::vector<Runner*> runners, const Capabilities& backend, Kind kind,
+               std::function<bool()> expired)
+    : runners_(std::move(runners)), backend_(backend), kind_(kind), expired_(std::move(expired)) {}
+
+/// Every candidate that hangs costs a whole deadline, so the search uses a short one.
+double Tester::patience() const { return kind_ == Kind::Hang ? 0.15 : 1; }
+
+std::optional<Trial> Tester::prepare(Case& candidate) const {
+  try {
+    for (size_t i = 0; i <= candidate.warmups.size(); ++i) {
+      Program& program = i == 0 ? candidate.program : candidate.warmups[i - 1];
+      validate(program);
+      if (first_unsupported(program, backend_)) {
+        return std::nullopt;
+      }
+    }
+    return Trial(candidate, backend_);
+  } catch (const InvalidProgram&) {
+    return std::nullopt;
+  }
+}
+
+Tally Tester::estimate(const Trial& trial, int64_t most) const {
+  // A failure that ends the worker costs a restart each time.
+  const int64_t wanted = kind_ == Kind::Hang || kind_ == Kind::Crash ? 2 : kFailuresToEstimate;
+  const auto enough = [&](const Tally& tally) {
+    return tally.fails >= wanted || tally.runs >= most || expired();
+  };
+  return repeat(*runners_[0], trial, kind_, enough, patience());
+}
+
+bool Tester::fails_like(const Trial& trial, double rate, bool careful, size_t runner) const {
+  const bool costly = kind_ == Kind::Hang || kind_ == Kind::Crash;
+  const int64_t streak = costly ? 1 : careful ? kCarefulStreak : kUsualStreak;
+  // Wald's test of `rate` against a quarter of it, which are equally likely near half of it.
+  const auto odds = [&](const Tally& tally) {
+    return static_cast<double>(tally.fails) * std::log(4) +
+           static_cast<double>(tally.runs - tally.fails) * std::log((1 - rate) / (1 - rate / 4));
+  };
+  const auto accepted = [&](const Tally& tally) {
+    return rate >= 1 ? tally.fails >= streak : odds(tally) >= kDecisiveOdds;
+  };
+  const auto decided = [&](const Tally& tally) {
+    const bool rejected = rate >= 1 ? tally.fails < tally.runs : odds(tally) <= -kDecisiveOdds;
+    return rejected || accepted(tally) || expired();
+  };
+  return accepted(repeat(*runners_[runner], trial, kind_, decided, patience()));
+}
+
+void Tester::restart() const {
+  for (Runner* runner : runners_) {
+    runner->restart();
+  }
+}
+
+Tally Tester::measure(const Trial& trial) const {
+  std::array<Tally, 2> halves;
+  const size_t lanes = std::min(runners_.size(), halves.size());
+  in_parallel(lanes, [&](size_t lane) {
+    for (size_t half = lane; half < halves.size(); half += lanes) {
+      runners_[lane]->restart();
+      halves[half] = repeat(*runners_[lane], trial, kind_, [](const Tally& tally) {
+        return tally.runs >= kMeasuredRuns / 2 || interrupted();
+      });
+    }
+  });
+  halves[0].add(halves[1]);
+  // A rare failure needs more runs to have a rate at all.
+  const auto give_up = Clock::now() + std::chrono::seconds(5);
+  if (halves[0].fails == 0 && !interrupted()) {
+    halves[0].add(repeat(*runners_[0], trial, kind_, [&](const Tally& tally) {
+      return tally.runs >= 300 - kMeasuredRuns || interrupted() || Clock::now() > give_up;
+    }));
+  }
+  return halves[0];
+}
+
+}  // namespace gpufuzz

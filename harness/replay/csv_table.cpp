@@ -1,0 +1,114 @@
+#include "harness/replay/csv_table.h"
+
+#define CSV_IO_NO_THREAD
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-truncation"  // It shortens file names on purpose.
+#endif
+#include <csv.h>
+#pragma GCC diagnostic pop
+
+#include <algorithm>
+
+#include "program/error.h"
+#include "program/files.h"
+#include "program/text.h"
+
+namespace gpufuzz {
+namespace {
+
+/// Stands for a line end inside quotes, which the CSV library does not take.
+constexpr char kHiddenLineEnd = '\x1e';
+
+bool starts_formula(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.find_first_not_of('\''), cell.size()));
+  return cell.find_first_of("=+-@\t") == 0;
+}
+
+template <char Separator>
+std::vector<std::string> split_cells(char* line) {
+  using Quotes = io::double_quote_escape<Separator, '"'>;
+  std::vector<std::string> cells;
+  while (line != nullptr) {
+    char* begin = nullptr;
+    char* end = nullptr;
+    io::detail::chop_next_column<Quotes>(line, begin, end);
+    io::trim_chars<' ', '\t'>::trim(begin, end);
+    Quotes::unescape(begin, end);
+    std::string cell(trim({begin, end}));
+    std::ranges::replace(cell, kHiddenLineEnd, '\n');
+    cells.push_back(cell.starts_with('\'') && starts_formula(cell) ? cell.substr(1) : cell);
+  }
+  return cells;
+}
+
+std::vector<std::string> cells_of(std::string line, char separator) {
+  return separator == ';'    ? split_cells<';'>(line.data())
+         : separator == '\t' ? split_cells<'\t'>(line.data())
+                             : split_cells<','>(line.data());
+}
+
+/// The separator and the columns, if this line is the header.
+bool read_header(const std::string& line, const std::string& key, CsvTable& table) {
+  for (const char separator : {',', ';', '\t'}) {
+    const std::vector<std::string> cells = cells_of(lower_case(line), separator);
+    if (cells.size() > 1 && std::ranges::count(cells, key) > 0) {
+      table = {separator, cells};
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+CsvTable read_csv_table(const std::filesystem::path& path, const std::string& key) {
+  const std::string text = read_text_file(path);
+  CsvTable table;
+  int first_line = 0;
+  try {
+    io::LineReader reader(path.string(), text.data(), text.data() + text.size());
+    while (const char* next = reader.next_line()) {
+      first_line = static_cast<int>(reader.get_file_line());
+      std::string line = next;
+      for (bool open = std::ranges::count(line, '"') % 2 == 1;
+           open && (next = reader.next_line()) != nullptr;) {
+        line.append(1, kHiddenLineEnd).append(next);
+        open ^= std::ranges::count(std::string_view(next), '"') % 2 == 1;
+      }
+      if (table.columns.empty()) {
+        read_header(line, key, table);
+        continue;
+      }
+      std::vector<std::string> cells = cells_of(line, table.separator);
+      if (!std::ranges::all_of(cells, &std::string::empty)) {
+        table.rows.push_back({first_line, std::move(cells)});
+      }
+    }
+  } catch (const io::error::escaped_string_not_closed&) {
+    throw InputError(path, first_line,
+                     "a quote is never closed; write a quote inside a cell as \"\"");
+  } catch (const io::error::line_length_limit_exceeded&) {
+    throw InputError(path, first_line + 1, "the line is past the limit of 1MiB");
+  }
+  if (table.columns.empty()) {
+    throw InputError(path, 1, "no row names the columns; one of them must be " + in_quotes(key));
+  }
+  return table;
+}
+
+std::string format_csv_row(const std::vector<std::string>& cells, char separator) {
+  std::string row;
+  for (const std::string& cell : cells) {
+    const bool quoted = cell.find_first_of(",;\t\"\n\r") != std::string::npos;
+    row.append(quoted ? "\"" : "").append(starts_formula(cell) ? "'" : "");
+    for (const char letter : cell) {
+      row.append(letter == '"' ? 2 : 1, letter);
+    }
+    row.append(quoted ? "\"" : "").append(1, separator);
+  }
+  row.back() = '\n';
+  return row;
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/target.h"
+
+namespace gpufuzz {
+
+constexpr std::string_view kManifestName = "manifest.csv";
+
+/// One row of a corpus's manifest.
+struct ManifestRow {
+  std::filesystem::path path;  ///< With the corpus's folder in front.
+  TargetChoice choice;         ///< Empty cells leave the choice to the case's header.
+  std::optional<Kind> expect;  ///< Nothing for a pass.
+  std::string link;
+  std::string note;
+};
+
+/// Throws InputError, also if a row's case is missing.
+std::vector<ManifestRow> read_manifest(const std::filesystem::path& corpus);
+
+/// Adds a row and leaves the others as they are. Creates the manifest if there is none.
+void append_to_manifest(const std::filesystem::path& corpus, const ManifestRow& row);
+
+}  // namespace gpufuzz

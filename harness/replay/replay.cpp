@@ -1,0 +1,242 @@
+#include "harness/replay/replay.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/exec/replay.h"
+#include "harness/interrupt.h"
+#include "harness/reduce/trigger.h"
+#include "harness/replay/manifest.h"
+#include "program/files.h"
+#include "program/parse.h"
+#include "program/print.h"
+
+namespace gpufuzz {
+namespace {
+
+constexpr int64_t kRunsForRate = 20;
+constexpr int64_t kMostRuns = 100'000;
+
+/// A case without a rate gets 300 runs, which put a pass below 1%, as far as they fit this time.
+constexpr int64_t kRunsWithoutRate = 300;
+constexpr auto kTimeWithoutRate = std::chrono::seconds(3);
+
+/// One case to replay, with what a manifest says about it.
+struct Entry {
+  ManifestRow row;
+  bool listed = false;
+};
+
+std::vector<Entry> entries_under(const std::filesystem::path& path) {
+  const bool is_manifest = lower_case(path.filename().string()) == kManifestName;
+  const auto folder = is_manifest ? path.parent_path() : path;
+  if (!is_manifest && !std::filesystem::is_directory(path)) {
+    return {{{path}}};
+  }
+  std::vector<Entry> entries;
+  if (is_manifest || std::filesystem::exists(folder / kManifestName)) {
+    for (ManifestRow& row : read_manifest(folder)) {
+      entries.push_back({std::move(row), true});
+    }
+    return entries;
+  }
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    if (file.path().extension() == ".case") {
+      entries.push_back({{file.path()}});
+    }
+  }
+  if (entries.empty()) {
+    throw InputError(path, 0, "has no manifest.csv and no .case files");
+  }
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.row.path; });
+  return entries;
+}
+
+class ReplayRun {
+ public:
+  ReplayRun(const ReplayOptions& options, Console& console)
+      : options_(options), console_(console) {}
+
+  int run() {
+    // Everything is read first, so that a mistake in the last file costs no time.
+    std::vector<std::pair<Entry, std::optional<Case>>> entries;
+    for (const auto& path : options_.paths) {
+      for (Entry& entry : entries_under(path)) {
+        auto stored = is_schedule_file(entry.row.path) ? std::nullopt
+                                                       : std::optional(read_case(entry.row.path));
+        entries.emplace_back(std::move(entry), std::move(stored));
+      }
+    }
+    const auto start = Clock::now();
+    folder_ = options_.out.empty() ? "" : create_output_folder(options_.out);
+    for (const auto& [entry, stored] : entries) {
+      if (interrupted()) {
+        throw EnvironmentError("the replay was interrupted");
+      }
+      if (stored) {
+        replay_or_skip(entry, *stored);
+      } else {
+        failed_ += replay_schedule(entry.row.path, static_cast<int>(options_.runs.value_or(0))) ==
+                           kNewFinding
+                       ? 1
+                       : 0;
+        ++summary_.families["replay"].cases;
+      }
+    }
+    summary_.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    summary_.executions = replayer_.executions();
+    if (!folder_.empty()) {
+      write_summary(summary_, folder_);
+    }
+    if (entries.size() != 1 || entries[0].first.listed) {
+      console_.say(counted(summary_.totals().cases, "case") + " replayed: " +
+                   counted(failed_, "new failure") + ", " + std::to_string(surprises_) +
+                   " passed unexpectedly, " + std::to_string(summary_.skipped) + " skipped");
+    }
+    if (summary_.totals().cases == 0) {
+      throw EnvironmentError("the replay was blind: no case ran");
+    }
+    return failed_ > 0 ? kNewFinding : kNothingNew;
+  }
+
+ private:
+  void replay_or_skip(const Entry& entry, const Case& stored) {
+    try {
+      replay(entry, stored);
+    } catch (const BackendMissing& missing) {
+      // A backend that the command line asks for has to be there.
+      const bool asked_for = !options_.target.backend.empty() || !options_.target.worker.empty();
+      if (!entry.listed || (asked_for && dynamic_cast<const OpMissing*>(&missing) == nullptr)) {
+        throw;
+      }
+      ++summary_.skipped;
+      console_.say("skipped " + entry.row.path.string() + ": " + missing.what());
+    }
+  }
+
+  void replay(const Entry& entry, const Case& stored) {
+    using Mode = ReplayOptions::Mode;
+    const ManifestRow& row = entry.row;
+    const TargetChoice choice =
+        options_.target.over(row.choice.over(TargetChoice::of(stored.header)));
+    // cvise must not slip from one kind of failure to another.
+    const auto kind = options_.mode == Mode::Interesting && stored.header.rate
+                          ? std::optional(stored.header.rate->kind)
+                          : std::nullopt;
+    const auto [target, tally] = replayer_.replay(
+        stored, row.path, choice, options_.runs, options_.mode == Mode::Plain && !row.expect, kind);
+    const bool expected = tally.fails > 0 && tally.failure.kind == row.expect;
+    const bool surprise = tally.fails == 0 && row.expect;
+    failed_ += tally.fails > 0 && !expected ? 1 : 0;
+    surprises_ += surprise ? 1 : 0;
+    ++summary_.families["replay"].cases;
+    summary_.backend =
+        summary_.backend.empty() || summary_.backend == target.name() ? target.name() : "several";
+
+    const char* outcome = expected          ? "expected"
+                          : tally.fails > 0 ? "FAILED"
+                          : surprise        ? "UNEXPECTED PASS"
+                                            : "passed";
+    std::string line = std::string(outcome) + " " + row.path.string() + " on " + target.label() +
+                       ": " + describe_rate(tally.fails, tally.runs);
+    if (tally.fails > 0) {
+      line += "\n  " + name_of(*tally.failure.kind) + ": " + tally.failure.detail;
+      record(stored, target, tally, expected);
+    } else if (fit_stress(stored.program, target.capabilities()) != stored.program) {
+      line += "\n  the backend lacks some of the case's stress or streams, which were left out";
+    }
+    console_.say(line);
+  }
+
+  void record(const Case& stored, const Target& target, const Tally& tally, bool known) {
+    if (folder_.empty()) {
+      return;
+    }
+    const Kind kind = *tally.failure.kind;
+    const std::string name = "case-" + std::to_string(summary_.findings.size()) + ".case";
+    Case copy = stored;
+    copy.header = target.header();
+    copy.header.rate = Rate{kind, tally.fails, tally.runs};
+    write_file(folder_ / name, print_case(copy));
+    summary_.findings.push_back({finding_id(target.name(), kind, trigger_of(stored.program)), kind,
+                                 known, name, name, statement_count(stored), tally.fails,
+                                 tally.runs, tally.failure.detail,
+                                 target.replay_command(folder_ / name)});
+  }
+
+  const ReplayOptions& options_;
+  Console& console_;
+  Replayer replayer_;
+  std::filesystem::path folder_;
+  Summary summary_;
+  uint64_t failed_ = 0;
+  uint64_t surprises_ = 0;
+};
+
+}  // namespace
+
+int64_t runs_to_see(const Rate& rate) {
+  // The measured rate may be too high by chance, so this takes one standard error off it.
+  const auto fails = static_cast<double>(rate.fails);
+  const double low = std::max(fails - std::sqrt(fails), 0.2) / static_cast<double>(rate.runs);
+  const double runs = std::ceil(std::log(0.01) / std::log1p(-low));
+  return static_cast<int64_t>(std::clamp<double>(runs, kRunsForRate, kMostRuns));
+}
+
+Replayer::Started& Replayer::start(const TargetChoice& choice) {
+  // One idle worker at a time, since each holds memory on the GPU.
+  for (auto& [other, started] : started_) {
+    if (other != choice && started.runner) {
+      started.runner->stop();
+    }
+  }
+  Started& started = started_[choice];
+  if (!started.target && started.missing.empty()) {
+    try {
+      started.target = std::make_unique<Target>(choice);
+      started.runner = std::move(started.target->make_runners(1).front());
+    } catch (const BackendMissing& missing) {
+      started.missing = missing.what();
+    }
+  }
+  return started.target ? started : throw BackendMissing(started.missing);
+}
+
+Replayer::Result Replayer::replay(const Case& stored, const std::filesystem::path& path,
+                                  const TargetChoice& choice, std::optional<int64_t> runs,
+                                  bool wants_rate, std::optional<Kind> kind) {
+  const Started& started = start(choice);
+  const Trial trial = trial_of_file(stored, path, started.target->capabilities());
+  const std::optional<Rate>& rate = stored.header.rate;
+  const auto begun = Clock::now();
+  const auto enough = [&](const Tally& tally) {
+    if (interrupted() || (tally.fails > 0 && !wants_rate)) {
+      return true;
+    }
+    if (runs || tally.fails > 0) {
+      return tally.runs >= runs.value_or(kRunsForRate);
+    }
+    return rate ? tally.runs >= runs_to_see(*rate)
+                : tally.runs >=
+                      (Clock::now() - begun < kTimeWithoutRate ? kRunsWithoutRate : kRunsForRate);
+  };
+  Tally tally = repeat(*started.runner, trial, kind, enough);
+  if (tally.fails > 0) {
+    started.runner->restart();
+  }
+  return {*started.target, std::move(tally)};
+}
+
+uint64_t Replayer::executions() const {
+  uint64_t total = 0;
+  for (const auto& [choice, started] : started_) {
+    total += started.runner ? started.runner->executions() : 0;
+  }
+  return total;
+}
+
+int run_replay(const ReplayOptions& options, Console& console) {
+  return ReplayRun(options, console).run();
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/verdict.h"
+
+namespace gpufuzz {
+
+/// Runs trials and judges them, one at a time. Tests of the reducer have runners of their own.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// `run` counts the repetitions of the trial, and `patience` is a factor on the deadline.
+  virtual Verdict run(const Trial& trial, uint64_t run, double patience) = 0;
+
+  /// Makes the next run start on a fresh worker.
+  virtual void restart() = 0;
+};
+
+/// Keeps one worker alive: a crash or a hang costs that run and a restart.
+class WorkerRunner final : public Runner {
+ public:
+  /// `started` may be null; it is a worker of `spec` that has run nothing yet.
+  WorkerRunner(WorkerSpec spec, Capabilities backend, std::unique_ptr<Worker> started);
+
+  Verdict run(const Trial& trial, uint64_t run, double patience) override;
+  void restart() override;
+
+  /// Ends the worker, even a fresh one, so that it holds no memory until the next run.
+  void stop();
+
+  /// Changes whenever the worker is replaced.
+  uint64_t generation() const { return generation_; }
+  uint64_t executions() const { return executions_; }
+
+ private:
+  Verdict run_alone(const Trial& trial, uint64_t run, double patience);
+
+  WorkerSpec spec_;
+  Capabilities backend_;
+  std::unique_ptr<Worker> worker_;
+  uint64_t last_trial_ = 0;  ///< 0 while the worker is fresh.
+  uint64_t generation_ = 0;
+  uint64_t executions_ = 0;
+};
+
+}  // namespace gpufuzz

@@ -1,0 +1,89 @@
+#include "harness/selftest.h"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "harness/interrupt.h"
+#include "harness/replay/replay.h"
+#include "program/files.h"
+#include "program/parse.h"
+
+namespace gpufuzz {
+namespace {
+
+constexpr uint64_t kFaultFreeCases = 5000;
+
+std::string table_row(std::string_view fault, std::string_view kind, std::string_view found,
+                      std::string_view reduced, std::string_view statements,
+                      std::string_view rate) {
+  return fmt::format("{:<21}{:<12}{:>8}{:>10}{:>12}  {}", fault, kind, found, reduced, statements,
+                     rate);
+}
+
+CampaignResult quiet_campaign(TargetChoice choice, const std::string& fault,
+                              CampaignOptions options, const std::filesystem::path& folder) {
+  choice.faults = parse_faults(fault);
+  options.out = folder / fault;
+  options.max_findings = 1;
+  std::ostringstream unread;
+  Console silent(unread);
+  Target target(choice);
+  CampaignResult result = run_campaign(target, options, silent);
+  if (interrupted() || !result.summary.error.empty()) {
+    throw EnvironmentError(interrupted() ? "the selftest was interrupted" : result.summary.error);
+  }
+  return result;
+}
+
+}  // namespace
+
+int run_selftest(const TargetChoice& choice, const CampaignOptions& options, Console& console) {
+  TargetChoice clean = choice;
+  clean.faults = Names();
+  Names faults;
+  {
+    const Target target(choice);
+    faults = choice.faults.value_or(target.capabilities().faults);
+    if (faults.empty()) {
+      throw InputError(target.name() + " has no faults to find; selftest is for builtin");
+    }
+    console.say("gpufuzz selftest: " + target.name() + ", seed " + std::to_string(options.seed));
+  }
+  const auto folder = create_output_folder(options.out);
+  console.say(table_row("fault", "kind", "found", "reduced", "statements", "replays"));
+  Names missed;
+  Replayer replayer;
+  for (const std::string& fault : faults) {
+    console.progress("searching for " + fault);
+    const CampaignResult result = quiet_campaign(clean, fault, options, folder);
+    const auto& findings = result.summary.findings;
+    // A repro that also fails without the fault has shown something else.
+    const auto file = findings.empty() ? "" : result.folder / findings[0].reduced;
+    if (findings.empty() || findings[0].fails == 0 ||
+        replayer.replay(read_case(file), file, clean, std::nullopt, false).tally.fails > 0) {
+      missed.push_back(fault);
+      console.say(table_row(fault, "MISSED", "", "", "",
+                            "in " + counted(result.summary.totals().cases, "case")));
+      continue;
+    }
+    const Finding& finding = findings[0];
+    console.say(
+        table_row(fault, name_of(finding.kind), fmt::format("{:.2f} s", finding.found_after),
+                  fmt::format("{:.2f} s", finding.reduce_seconds),
+                  std::to_string(finding.statements), describe_rate(finding.fails, finding.runs)));
+  }
+  CampaignOptions calm = options;
+  calm.cases = kFaultFreeCases;
+  const Summary summary = quiet_campaign(clean, "none", calm, folder).summary;
+  console.say(table_row("none", summary.findings.empty() ? "" : "FALSE ALARM", "", "", "",
+                        counted(summary.findings.size(), "finding") + " in " +
+                            counted(summary.totals().cases, "case")));
+  console.say("cases in " + folder.string());
+  if (!missed.empty()) {
+    throw EnvironmentError("the selftest was blind to " + join(missed));
+  }
+  return exit_status_of(summary);
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/runner.h"
+
+namespace gpufuzz {
+
+/// What to test, as far as a command line, a manifest or a case's header says.
+struct TargetChoice {
+  std::string backend;
+  std::string worker;
+  std::optional<std::vector<std::string>> faults;
+  bool careless = false;
+  bool require_eviction = false;
+
+  static TargetChoice of(const Header& header);
+
+  /// This choice, with its gaps filled from a weaker one. Faults and carelessness belong to a
+  /// runtime, so they are not taken over when the runtime is another.
+  TargetChoice over(const TargetChoice& weaker) const;
+
+  auto operator<=>(const TargetChoice&) const = default;
+};
+
+/// A backend that has started and declared itself.
+class Target {
+ public:
+  /// Without a backend it is builtin: on a GPU if there is one, and simulated if not.
+  /// Throws BackendMissing, another EnvironmentError, or InputError.
+  explicit Target(const TargetChoice& choice);
+
+  const Capabilities& capabilities() const { return capabilities_; }
+  /// NAME:DEVICE, or what the user's own worker calls itself.
+  const std::string& name() const { return capabilities_.name; }
+  /// The name, with any faults and controls that are switched on.
+  std::string label() const;
+  /// Why a GPU was passed over, if one was.
+  const std::string& passed_over() const { return passed_over_; }
+
+  /// The header of a case that fails here.
+  Header header() const;
+  std::string replay_command(const std::filesystem::path& file) const;
+
+  /// As many workers as the cores and the free GPU memory suit.
+  size_t default_jobs() const;
+  /// The first takes over the worker that was started here; the others start theirs on demand.
+  std::vector<std::unique_ptr<WorkerRunner>> make_runners(size_t count);
+
+ private:
+  TargetChoice choice_;
+  WorkerSpec spec_;
+  Capabilities capabilities_;
+  std::unique_ptr<Worker> started_;
+  std::string passed_over_;
+};
+
+/// "torch" for "torch:cuda".
+std::string runtime_of(const std::string& backend);
+
+/// The cores that this process may use.
+size_t usable_cores();
+
+}  // namespace gpufuzz

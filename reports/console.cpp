@@ -1,0 +1,109 @@
+#include "reports/console.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <iostream>
+
+namespace gpufuzz {
+namespace {
+
+double cases_a_second(const Summary& summary) {
+  return summary.seconds > 0 ? static_cast<double>(summary.totals().cases) / summary.seconds : 0;
+}
+
+std::string describe_findings(const Summary& summary) {
+  const size_t known = summary.findings.size() - summary.new_findings();
+  return counted(summary.new_findings(), "new finding") +
+         (known > 0 ? fmt::format(", {} known", known) : "");
+}
+
+}  // namespace
+
+Console::Console() : out_(std::cout), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+Console::~Console() { erase_progress(); }
+
+void Console::erase_progress() {
+  if (showing_) {
+    std::cerr << "\r\033[K" << std::flush;
+    showing_ = false;
+  }
+}
+
+void Console::say(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  erase_progress();
+  out_ << text << "\n" << std::flush;
+}
+
+void Console::progress(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (!on_terminal_ || now - shown_ < std::chrono::milliseconds(100)) {
+    return;
+  }
+  // A line that wraps could not be erased.
+  winsize window{};
+  const bool measured = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  std::cerr << "\r\033[K" + text.substr(0, (measured ? window.ws_col : 80) - 1) << std::flush;
+  shown_ = now;
+  showing_ = true;
+}
+
+std::string counted(uint64_t count, const std::string& noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describe_rate(int64_t fails, int64_t runs) {
+  if (fails > 0 || runs == 0) {
+    return fmt::format("fails {}/{}", fails, runs);
+  }
+  const double percent = 100 * (1 - std::pow(0.05, 1 / static_cast<double>(runs)));
+  const double step = std::min(1.0, std::pow(10, std::floor(std::log10(percent))));
+  return fmt::format("fails 0 of {}, so below {:g}%", runs, std::ceil(percent / step) * step);
+}
+
+std::string describe_finding(const Finding& finding, const std::string& repro) {
+  constexpr size_t kLongestShown = 20;
+  std::string text = fmt::format(
+      "{} {}: {}\n  {}, {}\n", finding.known ? "known" : "FOUND", finding.id, finding.detail,
+      counted(finding.statements, "statement"), describe_rate(finding.fails, finding.runs));
+  if (finding.statements <= kLongestShown && !repro.empty()) {
+    for (const std::string_view line : split(trim(repro), '\n')) {
+      text += fmt::format("    {:.120}\n", line);
+    }
+  }
+  return text + "  replay: " + finding.replay;
+}
+
+std::string describe_progress(const Summary& summary) {
+  return fmt::format("{:.0f}s  {}  {:.0f}/s  {}  {}", summary.seconds,
+                     counted(summary.totals().cases, "case"), cases_a_second(summary),
+                     counted(summary.stress[Stress::Stall], "stall"), describe_findings(summary));
+}
+
+std::string describe_summary(const Summary& summary) {
+  std::vector<std::string> stress;
+  for (const Stress mode : summary.modes.values()) {
+    stress.push_back(fmt::format("{} {}", name_of(mode), summary.stressed_cases[mode]));
+  }
+  std::vector<std::string> shares;
+  for (const auto& [name, family] : summary.families) {
+    shares.push_back(fmt::format("{} {:.3f}%", name, 100 * family.undetermined_share()));
+  }
+  std::string text;
+  text += stress.empty() ? "" : "cases in which stress took effect: " + join(stress) + "\n";
+  text += shares.empty() ? "" : "undetermined: " + join(shares) + "\n";
+  if (summary.lost_cases + summary.out_of_memory > 0) {
+    text += fmt::format("not judged: {} lost, {} out of memory as the contract allows\n",
+                        summary.lost_cases, summary.out_of_memory);
+  }
+  return text + fmt::format("{} in {:.1f} s ({:.0f}/s): {}",
+                            counted(summary.totals().cases, "case"), summary.seconds,
+                            cases_a_second(summary), describe_findings(summary));
+}
+
+}  // namespace gpufuzz
