@@ -54,14 +54,8 @@ std::map<std::string, std::string> Control::environment() const {
   // Ours comes last: a sanitizer's runtime insists on being first, and other wrappers of the
   // driver reach ours as their next.
   const char* others = std::getenv("LD_PRELOAD");
-  std::map<std::string, std::string> variables{
-      {"LD_PRELOAD", others != nullptr && *others != 0 ? others + (":" + library_) : library_},
-      {kControlVariable, path_of(file_)}};
-  // Streams that share one of the default 8 hardware queues would be held together.
-  if (std::getenv("CUDA_DEVICE_MAX_CONNECTIONS") == nullptr) {
-    variables["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
-  }
-  return variables;
+  return {{"LD_PRELOAD", others != nullptr && *others != 0 ? others + (":" + library_) : library_},
+          {kControlVariable, path_of(file_)}};
 }
 
 void Control::begin_run(const RunPlan& plan) {

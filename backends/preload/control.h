@@ -50,6 +50,11 @@ struct Trace {
   std::string text(uint64_t key) const;
 };
 
+/// By default a context has 8 hardware queues, and streams that share one are held together. A
+/// process that keeps more streams busy needs this in its environment, and takes a second longer
+/// to start.
+constexpr std::pair<const char*, const char*> kMoreQueues{"CUDA_DEVICE_MAX_CONNECTIONS", "32"};
+
 /// Steers the library in every process that is started with `environment()`.
 class Control {
  public:

@@ -14,6 +14,8 @@ namespace gpufuzz::exec {
 namespace {
 
 constexpr const char* kOriginalScheduleFile = "original.schedule";
+constexpr const char* kFailedOutFile = "failed.stdout";
+constexpr const char* kFailedErrFile = "failed.stderr";
 
 std::string counted(uint64_t count, const std::string& thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
@@ -36,7 +38,7 @@ std::string describe_finding(const ExecFinding& finding, const Subject& subject)
     const Rate calm = subject.calm_rate();
     text += fmt::format(
         "With {} it {}; when calm, {}/{}.\n\n{}", counted(finding.reduced.actions.size(), "action"),
-        finding.rate.runs == 0 ? "failed, but its rate is not measured"
+        finding.rate.runs == 0 ? "failed, and may need fewer: shrinking was cut short"
                                : fmt::format("fails {}/{}", finding.rate.fails, finding.rate.runs),
         calm.fails, calm.runs, explain(finding.reduced).text);
   }
@@ -90,9 +92,9 @@ void refuse_blind_pass(const Outcome& outcome, const Subject& subject, StressMod
     throw EnvironmentError("no stressed run was completed, so nothing was tested");
   }
   if (calm.fails > 0) {
-    throw InputError(fmt::format("{} fails in {} of {} calm runs, but not under stress ({})",
-                                 in_quotes(subject.setup().command.front()), calm.fails, calm.runs,
-                                 subject.calm_failure()));
+    throw InputError(fmt::format(
+        "{} fails in {} of {} calm runs, and stress does not make that clearly worse ({})",
+        in_quotes(subject.setup().command.front()), calm.fails, calm.runs, subject.calm_failure()));
   }
   StressModes idle;
   for (const Stress mode : modes.values()) {
@@ -154,8 +156,15 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
                format_schedule({subject.setup(), finding->original}));
     write_file(folder / kReducedScheduleFile,
                format_schedule({subject.setup(), finding->reduced.actions}));
-    write_file(folder / "failed.stdout", finding->reduced.run.out);
-    write_file(folder / "failed.stderr", finding->reduced.run.err);
+    write_file(folder / kFailedOutFile, finding->reduced.run.out);
+    write_file(folder / kFailedErrFile, finding->reduced.run.err);
+  } else {
+    // A finding can be withdrawn when further calm runs fail or vary in the same way.
+    for (const char* name :
+         {kOriginalScheduleFile, kReducedScheduleFile, kFailedOutFile, kFailedErrFile}) {
+      std::error_code ignored;
+      std::filesystem::remove(folder / name, ignored);
+    }
   }
   if (subject.calm_run().succeeded()) {
     write_file(folder / "calm.stdout", subject.calm_run().out);

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <cstdlib>
+
 #include "harness/interrupt.h"
 
 namespace gpufuzz::exec {
@@ -74,9 +76,9 @@ std::string Run::describe_end() const {
   return ending->describe() + (said.empty() ? "" : ": " + said);
 }
 
-Run run_once(const Setup& setup, const Actions& actions, Duration timeout, bool trace_memory) {
+Run run_once(const Setup& setup, const Actions& actions, const RunOptions& options) {
   Steering steering = steering_for(setup, actions);
-  steering.plan.trace_memory = trace_memory;
+  steering.plan.trace_memory = options.trace_memory;
   preload::Control control(steering.device_heap, kTraceBytes);
   control.begin_run(steering.plan);
 
@@ -91,11 +93,14 @@ Run run_once(const Setup& setup, const Actions& actions, Duration timeout, bool 
   if (std::string& program = launch.command.front(); program.find('/') != std::string::npos) {
     program = setup.directory / program;
   }
+  if (options.many_streams && std::getenv(preload::kMoreQueues.first) == nullptr) {
+    launch.environment.insert(preload::kMoreQueues);
+  }
   Run run;
   {
     const Clock::time_point start = Clock::now();
     const Process process(launch);
-    while (!run.ending && run.time < timeout) {
+    while (!run.ending && run.time < options.timeout) {
       if (interrupted()) {
         throw Interrupted{};
       }

@@ -32,9 +32,14 @@ struct Interrupted {};
 /// Schedules of up to this many actions are run with stacks, which say what the actions hit.
 constexpr size_t kMostDescribedActions = 4;
 
+struct RunOptions {
+  Duration timeout{};
+  bool many_streams = false;
+  bool trace_memory = false;
+};
+
 /// Throws EnvironmentError if the command cannot start or the library fails.
-Run run_once(const Setup& setup, const Actions& actions, Duration timeout,
-             bool trace_memory = false);
+Run run_once(const Setup& setup, const Actions& actions, const RunOptions& options);
 
 /// How often each mode took effect.
 StressCounts stress_in(const Run& run);

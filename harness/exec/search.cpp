@@ -156,18 +156,13 @@ class Search {
       subject_.calm_runs_up_to(kMeasuringRuns);
     }
     const Rate calm = subject_.calm_rate();
-    if (calm.fails > 0 && !is_clearly_above(finding.rate, calm)) {
-      throw InputError(fmt::format(
-          "{} fails in {} of {} calm runs, and no schedule was found that makes it clearly worse "
-          "({}); try more --runs",
-          in_quotes(options_.setup.command.front()), calm.fails, calm.runs,
-          subject_.calm_failure()));
-    }
-    if (auto deviation = subject_.judge(finding.reduced.run, finding.reduced.actions)) {
-      finding.deviation = std::move(*deviation);
+    const auto deviation = subject_.judge(finding.reduced.run, finding.reduced.actions);
+    if (deviation && (calm.fails == 0 || is_clearly_above(finding.rate, calm))) {
+      finding.deviation = *deviation;
     } else {
-      log_ << "further calm runs vary in the same way\n";
+      log_ << "further calm runs do the same\n";
       outcome_.finding.reset();
+      save();
     }
   }
 

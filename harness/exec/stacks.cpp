@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMostPythonFrames = 8;
 constexpr size_t kMostNativeFrames = 12;
-/// Beside Python's frames, the native ones only show which library made the call.
+/// Beside Python's frames, the native ones help only if they have names.
 constexpr size_t kMostNativeFramesUnderPython = 3;
 
 constexpr std::array<std::string_view, 5> kUnhelpfulFiles{"libcuda.so", "libcudart.so", "libc.so",
@@ -53,7 +53,8 @@ std::string look_up_frame(const std::string& file, const std::string& offset) {
   return one_line(lines[0], 160) + (has_line ? " at " + one_line(place) : "");
 }
 
-std::vector<std::string> native_frames(const std::string& text, size_t most) {
+std::vector<std::string> native_frames(const std::string& text, bool under_python) {
+  const size_t most = under_python ? kMostNativeFramesUnderPython : kMostNativeFrames;
   std::vector<std::string> frames;
   for (const std::string_view line : split(text, '\n')) {
     const auto fields = split(line, '\t');
@@ -71,7 +72,11 @@ std::vector<std::string> native_frames(const std::string& text, size_t most) {
       name = look_up_frame(std::string(fields[0]), std::string(fields[1]));
     }
     const std::string place = one_line(file + "+" + std::string(fields[1]));
-    frames.push_back(name.empty() ? place : name.append(" (").append(place).append(")"));
+    if (!name.empty()) {
+      frames.push_back(name.append(" (").append(place).append(")"));
+    } else if (!under_python) {
+      frames.push_back(place);
+    }
   }
   return frames;
 }
@@ -99,9 +104,7 @@ std::vector<std::string> host_stack(const preload::Trace& trace, const preload::
       frames.push_back(one_line(line));
     }
   }
-  const auto native =
-      native_frames(trace.text(record.native_stack),
-                    frames.empty() ? kMostNativeFrames : kMostNativeFramesUnderPython);
+  const auto native = native_frames(trace.text(record.native_stack), !frames.empty());
   frames.insert(frames.end(), native.begin(), native.end());
   return frames;
 }

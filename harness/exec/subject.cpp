@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <csignal>
 
@@ -15,6 +16,8 @@ constexpr Duration kFirstTimeout = 1h;
 /// Stalls at most double a run. The rest is for a machine that is busy with other work.
 constexpr int kTimeoutFactor = 10;
 constexpr Duration kTimeoutMargin = 20s;
+/// Eight, less the library's own stream and one for the driver.
+constexpr int kStreamsInDefaultQueues = 6;
 
 double log_choose(int n, int k) {
   return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
@@ -104,15 +107,15 @@ void Subject::learn_from(Run run) {
   }
 }
 
-Duration Subject::timeout() const {
-  return setup_.timeout.value_or(
-      executions_ == 0 ? kFirstTimeout : kTimeoutFactor * slowest_calm_run_ + kTimeoutMargin);
-}
-
 Run Subject::run(const Actions& actions, bool trace_memory) {
+  // Nothing tells how long a first run takes, or one that takes a stack at every allocation.
+  const Duration timeout = executions_ == 0 || trace_memory
+                               ? kFirstTimeout
+                               : kTimeoutFactor * slowest_calm_run_ + kTimeoutMargin;
+  const bool many_streams = std::popcount(calm_run_.counts.streams_used) > kStreamsInDefaultQueues;
   Run run =
-      run_once(setup_, actions, trace_memory ? setup_.timeout.value_or(kFirstTimeout) : timeout(),
-               trace_memory);
+      run_once(setup_, actions,
+               {setup_.timeout.value_or(timeout), many_streams && !actions.empty(), trace_memory});
   ++executions_;
   const StressCounts effects = stress_in(run);
   for (const Stress mode : all_of<Stress>()) {

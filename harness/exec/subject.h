@@ -2,8 +2,6 @@
 
 // The command under test: what it does when calm, and whether a stressed run departs from that.
 
-#include <functional>
-
 #include "harness/exec/output_pattern.h"
 #include "harness/exec/run.h"
 
@@ -56,7 +54,6 @@ class Subject {
 
  private:
   void learn_from(Run run);
-  Duration timeout() const;
 
   Setup setup_;
   Run calm_run_;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <optional>
 
 #include "backends/preload/library/budget.h"
 #include "backends/preload/library/captures.h"
@@ -145,16 +146,21 @@ Result substitute_wrapper(const char* name, void** found, const Call& call) {
   return result;
 }
 
-/// What dlsym returns for a wrapped symbol, or null if the C library should answer.
-[[gnu::noinline]] void* wrapper_for(void* handle, const char* symbol) {
+/// What dlsym returns for a wrapped symbol, or nothing if the C library should answer.
+[[gnu::noinline]] std::optional<void*> look_up_wrapped(void* handle, const char* symbol) {
   for (const Wrapper& wrapper : kWrappers) {
     if (std::strcmp(wrapper.symbol, symbol) == 0) {
       void* in_driver = driver_symbol(symbol);
-      const bool is_drivers = in_driver != nullptr && system_dlsym()(handle, symbol) == in_driver;
-      return is_drivers ? wrapper.address() : nullptr;
+      // A program that probes for the driver must not find a wrapper with nothing behind it.
+      if (handle == RTLD_DEFAULT && in_driver == nullptr) {
+        return system_dlsym()(RTLD_NEXT, symbol);
+      }
+      if (in_driver != nullptr && system_dlsym()(handle, symbol) == in_driver) {
+        return wrapper.address();
+      }
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -166,9 +172,9 @@ GPUFUZZ_EXPORT void gpufuzz_stall(uint32_t launch, uint32_t microseconds) {
 }  // namespace gpufuzz::preload
 
 GPUFUZZ_EXPORT void* dlsym(void* handle, const char* name) noexcept {
-  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && std::strncmp(name, "cu", 2) == 0) {
-    if (void* wrapper = gpufuzz::preload::wrapper_for(handle, name)) {
-      return wrapper;
+  if (handle != RTLD_NEXT && std::strncmp(name, "cu", 2) == 0) {
+    if (const auto found = gpufuzz::preload::look_up_wrapped(handle, name)) {
+      return *found;
     }
   }
   // RTLD_NEXT and RTLD_DEFAULT depend on who asks, which the C library reads from the return

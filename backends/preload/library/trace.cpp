@@ -17,7 +17,8 @@ namespace gpufuzz::preload {
 namespace {
 
 constexpr size_t kLongestText = 32 << 10;
-constexpr int kMostFrames = 64;
+/// Naming a frame takes milliseconds in a large library, while earlier holds are running out.
+constexpr int kMostFrames = 24;
 
 constinit Table<bool> texts_written;
 

@@ -299,6 +299,7 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"await", [] { std::cout << "idle" << std::endl; std::cin.get(); }},
     {"find", [] { const auto name = word(); print_owner(look_up(name, int(number()))); }},
     {"find-next", [] { print_owner(dlsym(RTLD_NEXT, word().c_str())); }},
+    {"find-anywhere", [] { print_owner(dlsym(RTLD_DEFAULT, word().c_str())); }},
     {"try", [] {
        try {
          run_statement();

@@ -255,6 +255,12 @@ TEST_F(PreloadAlone, ASignatureFromALaterDriverIsNotWrapped) {
             "not wrapped\n");
 }
 
+TEST_F(PreloadAlone, AProbeFindsOnlyWhatTheDriverHas) {
+  const auto command =
+      script_command("find-anywhere cuLaunchKernel; find-anywhere cuMemcpyAtoA_v2");
+  EXPECT_EQ(run(command, testing::stand_in_environment()).out, "wrapped\nnot wrapped\n");
+}
+
 TEST_F(PreloadAlone, StallsWorkWithoutAHarness) {
   auto variables = testing::stand_in_environment();
   variables["LD_PRELOAD"] = control.environment().at("LD_PRELOAD");
