@@ -68,9 +68,10 @@ bool applies(const StallRule& rule, const StreamState& state) {
 Stall stall_by_rule(const StreamState& state) {
   const std::span rules(shared().stall_rules(), shared().settings.stall_rule_count);
   for (const uint64_t launch : {state.launches, kAny}) {
-    for (const StallRule& rule : std::ranges::equal_range(rules, launch, {}, &StallRule::launch)) {
-      if (applies(rule, state)) {
-        return {within_watchdog(rule.microseconds), rule.until_blocked};
+    auto rule = std::ranges::lower_bound(rules, launch, {}, &StallRule::launch);
+    for (; rule != rules.end() && rule->launch == launch; ++rule) {
+      if (applies(*rule, state)) {
+        return {within_watchdog(rule->microseconds), rule->until_blocked};
       }
     }
   }

@@ -27,7 +27,7 @@ bool is_legacy(Stream stream) { return key_of(stream) == kLegacyStream; }
 
 void inherit_from_default_stream(StreamState& state) {
   for (const auto& [key, other] : stream_states) {
-    if (other.blocking && other.context == state.context &&
+    if (state.blocking && other.blocking && other.context == state.context &&
         (is_legacy(state.handle) || is_legacy(other.handle))) {
       state.behind |= other.behind;
     }

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -77,8 +78,9 @@ TEST_P(Preload, AHoldEndsWhenTheHostBlocksBehindIt) {
 TEST_P(Preload, AHoldOutlastsEverythingElse) {
   for (const std::string other : {"query-event e", "sync b", "sync-event before", "expect x 1",
                                   "copy p x a", "sync-on-helper a"}) {
-    EXPECT_THAT(run(kPrelude + "pinned p 4; record before a; stall 0 400; set x 2 a; record e a;" +
-                    other + "; query a; sync a; nap 10"),
+    EXPECT_THAT(run(fmt::format("{} pinned p 4; record before a; stall 0 400; set x 2 a;"
+                                "record e a; {}; query a; sync a; nap 10",
+                                kPrelude, other)),
                 ::testing::EndsWith("pending\n"))
         << other;
   }
@@ -88,6 +90,9 @@ TEST_P(Preload, WorkThatIsNotHeldFinishesBeforeAHoldEnds) {
   const std::string race = kPrelude + "stall 0 400; set x 5 a; linger 30 b; twice y x b;";
   EXPECT_EQ(run(race + "sync-all; print y"), "2\n");
   EXPECT_EQ(run(race + "record e a; wait b e; sync b; print y"), "2\n");
+  // A non-blocking stream is not behind a hold on the default stream.
+  EXPECT_EQ(run(kPrelude + "stall 0 400; set x 5 0; linger 30 b; twice y x b; sync-all; print y"),
+            "2\n");
 }
 
 TEST_P(Preload, HoldsEndInTheOrderOfTheirDeadlines) {
@@ -157,8 +162,9 @@ TEST_P(Preload, PoisonsAPooledBlockBehindItsLastLegalUse) {
 
 TEST_P(Preload, TheCapCoversEveryKindOfAllocation) {
   for (const std::string kind : {"alloc", "pooled", "virtual"}) {
-    EXPECT_EQ(run(kind + " a 0x400000; card; try " + kind + " b 0x400000; free a;" + kind +
-                      " c 0x600000; card",
+    EXPECT_EQ(run(fmt::format("{0} a 0x400000; card; try {0} b 0x400000; free a;"
+                              "{0} c 0x600000; card",
+                              kind),
                   {.cap = 6 << 20}),
               "2097152 of 6291456 of 6291456\nout of memory\n0 of 6291456 of 6291456\n");
     EXPECT_EQ(counts.capped, 1) << kind;

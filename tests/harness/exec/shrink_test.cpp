@@ -64,11 +64,12 @@ TEST(Shrink, AStricterStandardKeepsTheReliableHold) {
 
 TEST(Strategy, KeepsEachOfAFewStreamsLateInTurn) {
   const preload::RunCounts calm{.launches = 100, .streams_used = 0b1101};
-  std::vector<uint64_t> streams;
-  for (int index = 0; index < 3; ++index) {
-    streams.push_back(std::get<StallRule>(propose(index, {Stress::Stall}, calm).at(0)).stream);
-  }
-  EXPECT_EQ(streams, (std::vector<uint64_t>{0, 2, 3}));
+  const auto late_stream = [&](int index) {
+    return std::get<StallRule>(propose(index, {Stress::Stall}, calm).at(0)).stream;
+  };
+  EXPECT_EQ(late_stream(0), 0);
+  EXPECT_EQ(late_stream(1), 2);
+  EXPECT_EQ(late_stream(2), 3);
 }
 
 TEST(Rates, AHighRateCountsOnlyWhereLuckCannotExplainIt) {
