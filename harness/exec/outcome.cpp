@@ -3,23 +3,21 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "harness/exec/memory_report.h"
 #include "harness/exec/strategy.h"
 #include "program/files.h"
 #include "program/random.h"
+#include "reports/console.h"
+#include "reports/summary.h"
 
 namespace gpufuzz::exec {
 namespace {
 
+constexpr const char* kReducedScheduleFile = "reduced.schedule";
 constexpr const char* kOriginalScheduleFile = "original.schedule";
 constexpr const char* kFailedOutFile = "failed.stdout";
 constexpr const char* kFailedErrFile = "failed.stderr";
-
-std::string counted(uint64_t count, const std::string& thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
 
 std::string id_of(const ExecFinding& finding) {
   uint64_t hash = 0;
@@ -29,7 +27,7 @@ std::string id_of(const ExecFinding& finding) {
   return fmt::format("exec-{}-{:08x}", name_of(finding.deviation.kind), hash >> 32);
 }
 
-std::string describe_finding(const ExecFinding& finding, const Subject& subject) {
+std::string describe_exec_finding(const ExecFinding& finding, const Subject& subject) {
   std::string text =
       fmt::format("{}: {}\n", name_of(finding.deviation.kind), finding.deviation.description);
   if (finding.reduced.actions.empty()) {
@@ -45,28 +43,23 @@ std::string describe_finding(const ExecFinding& finding, const Subject& subject)
   return text + (finding.memory_report.empty() ? "" : "\n" + finding.memory_report);
 }
 
-nlohmann::ordered_json summary_of(const Outcome& outcome, const Subject& subject) {
-  nlohmann::ordered_json summary{{"backend", "exec"},
-                                 {"command", subject.setup().command},
-                                 {"seed", 1},
-                                 {"cases", outcome.stressed_runs},
-                                 {"executions", subject.executions()},
-                                 {"seconds", std::chrono::duration<double>(outcome.time).count()},
-                                 {"undetermined_share", 0.0},
-                                 {"peak_bytes", subject.calm_run().counts.peak_bytes},
-                                 {"findings", nlohmann::json::array()}};
-  for (const Stress mode : kExecModes.values()) {
-    summary["stress"][name_of(mode)] = subject.stress()[mode];
-  }
+Summary summary_of(const std::filesystem::path& folder, const Outcome& outcome,
+                   const Subject& subject) {
+  Summary summary{.backend = "exec",
+                  .executions = static_cast<uint64_t>(subject.executions()),
+                  .seconds = std::chrono::duration<double>(outcome.time).count(),
+                  .stress = subject.stress()};
+  summary.families["exec"].cases = outcome.stressed_runs;
   if (const auto& finding = outcome.finding) {
-    summary["findings"].push_back({{"id", id_of(*finding)},
-                                   {"kind", name_of(finding->deviation.kind)},
-                                   {"known", false},
-                                   {"original", kOriginalScheduleFile},
-                                   {"case", kReducedScheduleFile},
-                                   {"statements", finding->reduced.actions.size()},
-                                   {"fails", finding->rate.fails},
-                                   {"runs", finding->rate.runs}});
+    summary.findings.push_back({.id = id_of(*finding),
+                                .kind = finding->deviation.kind,
+                                .original = kOriginalScheduleFile,
+                                .reduced = kReducedScheduleFile,
+                                .statements = finding->reduced.actions.size(),
+                                .fails = finding->rate.fails,
+                                .runs = finding->rate.runs,
+                                .detail = finding->deviation.description,
+                                .replay = replay_command(folder)});
   }
   return summary;
 }
@@ -137,7 +130,7 @@ std::string describe_stress(const StressCounts& counts) {
 
 std::string describe_outcome(const Outcome& outcome, const Subject& subject) {
   if (outcome.finding) {
-    return describe_finding(*outcome.finding, subject);
+    return describe_exec_finding(*outcome.finding, subject);
   }
   std::string text =
       fmt::format("no finding in {} ({})\n", counted(outcome.stressed_runs, "stressed run"),
@@ -147,6 +140,10 @@ std::string describe_outcome(const Outcome& outcome, const Subject& subject) {
                         format_size(memory), rough_size(subject.calm_run().counts.peak_bytes));
   }
   return text;
+}
+
+std::string replay_command(const std::filesystem::path& folder) {
+  return "gpufuzz replay " + shell_quote((folder / kReducedScheduleFile).string());
 }
 
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
@@ -169,15 +166,12 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
   if (subject.calm_run().succeeded()) {
     write_file(folder / "calm.stdout", subject.calm_run().out);
   }
+  write_summary(summary_of(folder, outcome, subject), folder);
   // Indented, Markdown shows the command's words as they are.
   const std::string report = format_command(subject.setup().command) + "\n\n" +
                              describe_calm_runs(subject) + describe_outcome(outcome, subject);
   write_file(folder / "summary.md",
              "# gpufuzz exec\n\n    " + join(split(trim(report), '\n'), "\n    ") + "\n");
-  write_file(
-      folder / "summary.json",
-      summary_of(outcome, subject).dump(2, ' ', false, nlohmann::json::error_handler_t::replace) +
-          "\n");
 }
 
 }  // namespace gpufuzz::exec

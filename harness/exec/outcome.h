@@ -40,8 +40,8 @@ std::string describe_stress(const StressCounts& counts);
 
 std::string describe_outcome(const Outcome& outcome, const Subject& subject);
 
-/// The name of the reduced schedule within the folder.
-constexpr const char* kReducedScheduleFile = "reduced.schedule";
+/// The shell command that replays the finding in a folder of results.
+std::string replay_command(const std::filesystem::path& folder);
 
 /// Can be called again as the outcome improves.
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,

@@ -45,8 +45,7 @@ class Search {
     save();
     log_ << "\n" << describe_outcome(outcome_, subject_);
     if (outcome_.finding) {
-      log_ << "\nTo see it again: gpufuzz replay "
-           << shell_quote((folder_ / kReducedScheduleFile).string()) << "\n";
+      log_ << "\nTo see it again: " << replay_command(folder_) << "\n";
     }
     return outcome_.finding ? kNewFinding : kNothingNew;
   }
