@@ -208,7 +208,8 @@ CALL(cuGetProcAddress, (const char* name, void** found, int version, uint64_t fl
      look_up(name, found, version, flags))
 CALL(cuGetProcAddress_v2, (const char* name, void** found, int version, uint64_t flags, int*),
      look_up(name, found, version, flags))
-CALL(cuDevicePrimaryCtxRetain, (void** context, int), (context_active = true, give(context, &regions)))
+CALL(cuDevicePrimaryCtxRetain, (void** context, int),
+     (context_active = true, give(context, &regions)))
 CALL(cuDevicePrimaryCtxRelease_v2, (int), kSuccess)
 CALL(cuDevicePrimaryCtxReset_v2, (int), give(&context_active, false))
 CALL(cuDevicePrimaryCtxGetState, (int, unsigned*, int* active), give(active, context_active))
@@ -220,9 +221,11 @@ CALL(cuCtxSetLimit, (int, size_t value), give(&heap_bytes, value))
 CALL(cuCtxSynchronize, (), (wait_for_all(), kSuccess))
 
 CALL(cuModuleLoadData, (void**, const char* text),
-     std::getenv("STAND_IN_REJECTS_HOLD") != nullptr && std::strstr(text, kHoldKernelName) != nullptr
+     std::getenv("STAND_IN_REJECTS_HOLD") != nullptr &&
+             std::strstr(text, kHoldKernelName) != nullptr
          ? kInvalidPtx : kSuccess)
-CALL(cuModuleGetFunction, (Kernel** kernel, void*, const char* name), give(kernel, new Kernel{name}))
+CALL(cuModuleGetFunction, (Kernel** kernel, void*, const char* name),
+     give(kernel, new Kernel{name}))
 CALL(cuFuncLoad, (Kernel* kernel), load(*kernel))
 CALL(cuFuncGetName, (const char** name, Kernel* kernel), give(name, kernel->name.c_str()))
 CALL(cuFuncGetParamInfo, (Kernel* kernel, size_t index, size_t*, size_t* bytes),
@@ -254,7 +257,8 @@ CALL(cuMemAlloc_v2, (Address* at, size_t n), reserve(at, n, kDeviceMemory))
 CALL(cuMemAllocPitch_v2, (Address* at, size_t* pitch, size_t width, size_t height, unsigned),
      reserve(at, (*pitch = (width + 511) / 512 * 512) * height, kDeviceMemory))
 CALL(cuMemFree_v2, (Address), (wait_for_all(), kSuccess))
-TWIN_CALLS(cuMemAllocAsync, _ptsz, (Address* at, size_t n, void* s), s, reserve(at, n, kDeviceMemory))
+TWIN_CALLS(cuMemAllocAsync, _ptsz, (Address* at, size_t n, void* s), s,
+           reserve(at, n, kDeviceMemory))
 TWIN_CALLS(cuMemFreeAsync, _ptsz, (Address, void* s), s, kSuccess)
 CALL(cuMemHostAlloc, (Address* at, size_t n, unsigned), reserve(at, n, kHostMemory))
 CALL(cuMemHostRegister_v2, (void*, size_t, unsigned), kSuccess)
@@ -271,7 +275,8 @@ CALL(cuMemRelease, (MemoryHandle), kSuccess)
 CALL(cuMemGetInfo_v2, (size_t* unused, size_t* total), give(unused, *total = kCardBytes))
 CALL(cuDeviceTotalMem_v2, (size_t* total, int), give(total, kCardBytes))
 
-CALL(cuMemsetD8Async, (uint8_t* to, uint8_t value, size_t n, void* s), fill(queue_of(s), to, value, n))
+CALL(cuMemsetD8Async, (uint8_t* to, uint8_t value, size_t n, void* s),
+     fill(queue_of(s), to, value, n))
 TWIN_CALLS(cuMemsetD32Async, _ptsz, (uint32_t* to, uint32_t value, size_t n, void* s), s,
            fill(queue, to, value, n))
 TWIN_CALLS(cuMemcpyAsync, _ptsz, (void* to, const void* from, size_t n, void* s), s,
