@@ -29,7 +29,7 @@ void await_ready(const Descriptor& pipe, int16_t events, Clock::time_point deadl
 }  // namespace
 
 Channel::Channel(Descriptor input, Descriptor output)
-    : input_(std::move(input)), output_(std::move(output)) {
+    : input_(std::move(input)), output_(std::move(output)), buffer_(16 << 10) {
   fcntl(input_.get(), F_SETFL, O_NONBLOCK);
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   // Most cases then fit into the pipe whole. If the system refuses, frames only take more trips.
@@ -66,16 +66,39 @@ void Channel::send(std::string_view message, std::span<const uint8_t> payload,
   }
 }
 
-void Channel::read_exactly(void* target, size_t count, Clock::time_point deadline) {
-  for (size_t done = 0; done < count;) {
-    const ssize_t got = read(input_.get(), static_cast<char*>(target) + done, count - done);
+void Channel::prefer_spinning() {
+  constexpr size_t kSpareCores = 8;
+  spin_ = usable_cores() >= kSpareCores ? std::chrono::milliseconds(1) : Duration::zero();
+}
+
+size_t Channel::read_some(void* target, size_t count, Clock::time_point deadline) {
+  for (const auto sleep_from = Clock::now() + spin_;;) {
+    const ssize_t got = read(input_.get(), target, count);
     if (got > 0) {
-      done += got;
-    } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
-      await_ready(input_, POLLIN, deadline);
-    } else {
+      return got;
+    }
+    if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
       throw ChannelClosed();
     }
+    if (Clock::now() >= sleep_from) {
+      await_ready(input_, POLLIN, deadline);
+    }
+  }
+}
+
+void Channel::read_exactly(void* target, size_t count, Clock::time_point deadline) {
+  for (std::span rest(static_cast<uint8_t*>(target), count); !rest.empty();) {
+    if (unread_.empty() && rest.size() >= buffer_.size()) {
+      rest = rest.subspan(read_some(rest.data(), rest.size(), deadline));
+      continue;
+    }
+    if (unread_.empty()) {
+      unread_ = {buffer_.data(), read_some(buffer_.data(), buffer_.size(), deadline)};
+    }
+    const size_t taken = std::min(rest.size(), unread_.size());
+    std::memcpy(rest.data(), unread_.data(), taken);
+    rest = rest.subspan(taken);
+    unread_ = unread_.subspan(taken);
   }
 }
 

@@ -35,6 +35,10 @@ class Channel {
  public:
   Channel(Descriptor input, Descriptor output);
 
+  /// Makes a wait start by asking again and again, if there are cores to spare. A GPU runs a case
+  /// in less time than it can take to put a process to sleep and wake it.
+  void prefer_spinning();
+
   void send(std::string_view message, std::span<const uint8_t> payload = {},
             Clock::time_point deadline = Clock::time_point::max());
 
@@ -42,10 +46,14 @@ class Channel {
   Frame receive(uint64_t most, Clock::time_point deadline = Clock::time_point::max());
 
  private:
+  size_t read_some(void* target, size_t count, Clock::time_point deadline);
   void read_exactly(void* target, size_t count, Clock::time_point deadline);
 
   Descriptor input_;
   Descriptor output_;
+  Duration spin_{};
+  Bytes buffer_;
+  std::span<const uint8_t> unread_;  ///< Of the buffer.
 };
 
 }  // namespace gpufuzz

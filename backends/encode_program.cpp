@@ -80,7 +80,7 @@ class ProgramEncoder {
     });
     if (compute.op == Op::Fill) {
       const Number value = compute.attributes.value;
-      field("value", format_element(value, is_float(compute.subject) ? DType::F64 : DType::I64));
+      field("value", format_element(value, is_float(compute.type.dtype) ? DType::F64 : DType::I64));
     }
   }
 

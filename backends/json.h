@@ -8,18 +8,28 @@ namespace gpufuzz {
 
 using Json = nlohmann::json;
 
+/// Copying a parsed value is recursive, so its depth has to be bounded first.
+inline void check_nesting(std::string_view message) {
+  constexpr int kDeepest = 32;  // Each of the 8 levels of loops is an object in an array.
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < message.size(); i += message[i] == '\\' ? 2 : 1) {
+    const char letter = message[i];
+    in_string ^= letter == '"';
+    depth +=
+        in_string ? 0 : int{letter == '[' || letter == '{'} - int{letter == ']' || letter == '}'};
+    if (depth > kDeepest) {
+      throw InputError("it is nested too deeply");
+    }
+  }
+}
+
 /// Parses a message and hands it to `decode`. Whatever is wrong with it becomes a ProtocolError.
 template <class Decode>
 auto decode_message(std::string_view message, Decode decode) {
-  // Each of the 8 levels of loops is an object in an array, and the parser's values are recursive.
-  constexpr int kDeepest = 32;
   try {
-    return decode(Json::parse(message, [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > kDeepest) {
-        throw InputError("it is nested too deeply");
-      }
-      return true;
-    }));
+    check_nesting(message);
+    return decode(Json::parse(message));
   } catch (const Json::exception& error) {
     throw ProtocolError("the message " + in_quotes(message) +
                         " is malformed: " + one_line(error.what()));

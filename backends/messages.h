@@ -24,7 +24,7 @@ struct Prepare {
 
 struct Run {
   uint64_t id = 0;
-  bool scrub = false;  ///< This program has just run, so its results may still lie in memory.
+  bool scrub = false;  ///< A program like this one may have left its results in memory.
 };
 
 using Request = std::variant<Start, Prepare, Run>;
@@ -35,6 +35,7 @@ std::string encode_run(const Run& run);
 std::string encode_prepare(uint64_t id, std::string_view program);
 /// The settings and statements of a validated program, for encode_prepare().
 std::string encode_program(const Program& program);
+Prepare decode_prepare(std::string_view message);
 Request decode_request(std::string_view message);
 
 /// The worker cannot run here: its runtime or its device is missing.

@@ -1,6 +1,7 @@
 #include "backends/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -151,6 +152,11 @@ std::optional<Ending> Process::wait_until(Clock::time_point deadline) const {
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+}
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 std::filesystem::path companion_file(const std::filesystem::path& name) {

@@ -79,6 +79,9 @@ class Process {
   int id_ = 0;
 };
 
+/// The cores that this process may use.
+size_t usable_cores();
+
 /// A file that is built or installed beside the running program, such as a worker.
 /// Throws EnvironmentError if it is missing.
 std::filesystem::path companion_file(const std::filesystem::path& name);

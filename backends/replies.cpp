@@ -38,6 +38,7 @@ Json reply_json(const Capabilities& declared) {
           {"careless", declared.careless},
           {"free_memory", declared.free_memory},
           {"footprint", declared.footprint},
+          {"gpu_jobs", declared.gpu_jobs},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
           {"run_seconds", Seconds(declared.run_deadline).count()}};
 }
@@ -120,6 +121,7 @@ Capabilities decode_hello(const Json& json) {
   declared.careless = json.value("careless", "");
   declared.free_memory = bytes_under(json, "free_memory");
   declared.footprint = bytes_under(json, "footprint");
+  declared.gpu_jobs = json.value("gpu_jobs", declared.gpu_jobs);
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
   return declared;

@@ -74,6 +74,9 @@ void Worker::greet(const WorkerSpec& spec) {
     throw ProtocolError("its first message is not a hello");
   }
   capabilities_ = std::get<Capabilities>(std::move(reply));
+  if (capabilities_.footprint > 0) {
+    channel_->prefer_spinning();
+  }
   for (const std::string& fault : spec.start.faults) {
     if (std::ranges::count(capabilities_.faults, fault) == 0) {
       throw InputError(name_ + " has no fault " + in_quotes(fault) + "; choose from " +
@@ -95,56 +98,65 @@ std::string Worker::cause_of_death(std::optional<Ending>& ending) const {
   return (ending ? ending->describe() : "it closed its pipe") + (said.empty() ? "" : ": " + said);
 }
 
-Report Worker::await_report(const Job& job, Duration limit, Bytes& payload) {
-  Frame frame = channel_->receive(job.output_bytes, Clock::now() + limit);
-  Reply reply = decode_reply(frame.message);
-  auto* report = std::get_if<Report>(&reply);
-  if (report == nullptr || report->id != job.id) {
-    throw ProtocolError("it did not answer with the id of the case that it was sent");
-  }
-  payload = std::move(frame.payload);
-  return std::move(*report);
-}
-
-Execution Worker::exchange(const Job& job) {
-  using Status = Report::Status;
-  const Duration to_prepare = capabilities_.prepare_deadline + job.allowance;
-  const auto to_run =
-      std::chrono::duration_cast<Duration>(capabilities_.run_deadline * job.patience) +
-      job.allowance;
-  const bool again = std::exchange(prepared_, job.id) == job.id;
-  Execution execution;
-  if (!again) {
-    channel_->send(encode_prepare(job.id, job.program), {}, Clock::now() + to_prepare);
-    execution.report = await_report(job, to_prepare, execution.outputs);
-    if (execution.report.status == Status::Done) {
-      throw ProtocolError("it answered a prepare with done");
-    }
-    if (execution.report.status != Status::Prepared) {
-      prepared_ = 0;
-      return execution;
-    }
-  }
-  channel_->send(encode_run({job.id, again}), job.inputs, Clock::now() + to_run);
-  execution.report = await_report(job, to_run, execution.outputs);
-  if (execution.report.status == Status::Prepared) {
-    throw ProtocolError("it answered a run with prepared");
-  }
-  return execution;
-}
-
-Execution Worker::run(const Job& job) {
+void Worker::submit(const Job& job) {
   // Keeps the log of a talkative worker from growing all night.
   if (++runs_ % 1024 == 0 && ftruncate(log_.get(), 0) != 0) {
     throw EnvironmentError("cannot empty the log of " + name_);
   }
-  const StressModes modes = capabilities_.driver_stress;
   if (control_) {
-    control_->begin_run(driver_plan(job.settings, modes));
+    control_->begin_run(driver_plan(job.settings, capabilities_.driver_stress));
   }
+  job_ = job;
+  preparing_ = std::exchange(prepared_, job.id) != job.id;
+  const auto deadline = Clock::now() + capabilities_.prepare_deadline + job.allowance;
+  try {
+    if (preparing_) {
+      channel_->send(encode_prepare(job.id, job.program), {}, deadline);
+    }
+    channel_->send(encode_run({job.id, job.scrub}), job.inputs, deadline);
+  } catch (const std::runtime_error&) {
+    sending_error_ = std::current_exception();
+  }
+}
+
+Execution Worker::await_answer(Duration limit) {
+  Frame frame = channel_->receive(job_.output_bytes, Clock::now() + limit + job_.allowance);
+  Reply reply = decode_reply(frame.message);
+  auto* report = std::get_if<Report>(&reply);
+  if (report == nullptr || report->id != job_.id) {
+    throw ProtocolError("it did not answer with the id of the case that it was sent");
+  }
+  return {Execution::Fate::Answered, std::move(*report), std::move(frame.payload)};
+}
+
+Execution Worker::await_answers() {
+  using Status = Report::Status;
+  if (sending_error_) {
+    std::rethrow_exception(sending_error_);
+  }
+  Execution prepared{.report = {.status = Status::Prepared}};
+  if (preparing_) {
+    prepared = await_answer(capabilities_.prepare_deadline);
+  }
+  if (prepared.report.status == Status::Done) {
+    throw ProtocolError("it answered a prepare with done");
+  }
+  Execution ran = await_answer(
+      std::chrono::duration_cast<Duration>(capabilities_.run_deadline * job_.patience));
+  if (ran.report.status == Status::Prepared) {
+    throw ProtocolError("it answered a run with prepared");
+  }
+  if (prepared.report.status != Status::Prepared) {
+    prepared_ = 0;
+    return prepared;
+  }
+  return ran;
+}
+
+Execution Worker::collect() {
   Execution execution;
   try {
-    execution = exchange(job);
+    execution = await_answers();
   } catch (const ChannelClosed&) {
     execution.fate = Execution::Fate::Died;
     execution.report.message = cause_of_death(execution.ending);

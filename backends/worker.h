@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 
@@ -26,6 +27,7 @@ struct Job {
   uint64_t output_bytes = 0;
   Duration allowance{};  ///< What the program's stalls and size add to the declared deadlines.
   double patience = 1;   ///< A factor on the deadline for running.
+  bool scrub = true;     ///< See Run.
 };
 
 /// What came of a job.
@@ -36,6 +38,7 @@ struct Execution {
   Report report;  ///< With the preloaded library's counts added. Its message explains any fate.
   Bytes outputs;
   std::optional<Ending> ending;
+  std::string log;  ///< For whoever holds the worker to fill in.
 };
 
 /// One worker process. After a job that it does not answer, it is of no further use.
@@ -48,16 +51,20 @@ class Worker {
 
   const Capabilities& capabilities() const { return capabilities_; }
 
-  /// Throws EnvironmentError if the worker breaks the protocol or the preloaded library fails.
-  Execution run(const Job& job);
+  /// Sends a job and returns, so that the caller can work while the worker does.
+  void submit(const Job& job);
+
+  /// Waits for the job that was submitted last. Throws EnvironmentError if the worker breaks the
+  /// protocol or the preloaded library fails.
+  Execution collect();
 
   /// The end of what it wrote to its stdout and stderr.
   std::string log() const;
 
  private:
   void greet(const WorkerSpec& spec);
-  Execution exchange(const Job& job);
-  Report await_report(const Job& job, Duration limit, Bytes& payload);
+  Execution await_answers();
+  Execution await_answer(Duration limit);
   std::string cause_of_death(std::optional<Ending>& ending) const;
 
   std::string name_;
@@ -66,6 +73,9 @@ class Worker {
   std::optional<Process> process_;
   std::optional<Channel> channel_;
   Capabilities capabilities_;
+  Job job_;  ///< The last one; what its views pointed to may be gone.
+  bool preparing_ = false;
+  std::exception_ptr sending_error_;
   uint64_t prepared_ = 0;
   uint64_t runs_ = 0;
 };

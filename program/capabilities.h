@@ -62,6 +62,8 @@ struct Capabilities {
   /// On a GPU, its free memory and what one worker takes of it; otherwise 0.
   uint64_t free_memory = 0;
   uint64_t footprint = 0;
+  /// Processes take turns on a GPU, so past this many workers they only wait for each other.
+  uint64_t gpu_jobs = 4;
   Duration prepare_deadline = std::chrono::seconds(60);
   Duration run_deadline = std::chrono::seconds(30);
 

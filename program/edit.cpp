@@ -94,16 +94,21 @@ void keep_needed(Block& block, NameSet& needed) {
   block.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
-/// One pass of a loop under fresh names. `current` holds the carried values before and after.
-Block copy_pass(const Loop& loop, Names& current, NameSource& names) {
+/// One pass of a loop under fresh names. `current` holds the carried values before and after, and
+/// `held` those that earlier passes made and have not dropped.
+Block copy_pass(const Loop& loop, Names& current, const std::set<Name>& held, NameSource& names) {
   Block body = loop.body;
   std::unordered_map<Name, Name> renamed;
   for (size_t i = 0; i < current.size(); ++i) {
     renamed[loop.carried[i].parameter] = current[i];
   }
-  std::erase_if(body, [](const Statement& s) { return s.is<Measure>(); });
-  std::erase_if(body, [&](const Statement& s) {
-    return s.is<Drop>() && renamed.contains(s.as<Drop>()->name);
+  std::erase_if(body, [&](const Statement& statement) {
+    // Dropping a parameter frees its value only if no other name has that too.
+    const auto* drop = statement.as<Drop>();
+    const auto value = drop != nullptr ? renamed.find(drop->name) : renamed.end();
+    return statement.is<Measure>() ||
+           (value != renamed.end() &&
+            (!held.contains(value->second) || std::ranges::count(current, value->second) > 1));
   });
   for_each_statement(body, [&](const Statement& statement) {
     for (const Value& value : values_defined(statement)) {
@@ -223,7 +228,7 @@ void unroll_loop(Block& block, size_t index, NameSource& names) {
   Block unrolled;
   std::set<Name> held;
   for (int64_t pass = 0; pass < loop.passes; ++pass) {
-    for (Statement& statement : copy_pass(loop, current, names)) {
+    for (Statement& statement : copy_pass(loop, current, held, names)) {
       for (const Value& value : values_defined(statement)) {
         held.insert(value.name);
       }

@@ -1,9 +1,45 @@
 #include "reference/compare.h"
 
 #include <cmath>
+#include <cstring>
 #include <sstream>
 
 namespace gpufuzz {
+
+namespace {
+
+template <class Stored, class Held>
+bool holds_exactly(const std::vector<Held>& values, const uint8_t* bytes) {
+  bool same = true;
+  for (size_t i = 0; i < values.size(); ++i) {
+    Stored stored{};
+    std::memcpy(&stored, bytes + i * sizeof stored, sizeof stored);
+    same &= static_cast<Held>(stored) == values[i];
+  }
+  return same;
+}
+
+/// Most outputs are exact and right, which this tells many times faster than accepts() can.
+bool equals_values(const Array& array, const uint8_t* bytes) {
+  switch (array.type.dtype) {
+    case DType::Bool:
+    case DType::U8:
+      return holds_exactly<uint8_t>(array.integers, bytes);
+    case DType::I32:
+      return holds_exactly<int32_t>(array.integers, bytes);
+    case DType::U32:
+      return holds_exactly<uint32_t>(array.integers, bytes);
+    case DType::I64:
+      return holds_exactly<int64_t>(array.integers, bytes);
+    case DType::F32:
+      return holds_exactly<float>(array.reals, bytes);
+    case DType::F64:
+      return holds_exactly<double>(array.reals, bytes);
+  }
+  return false;
+}
+
+}  // namespace
 
 bool accepts(const Array& expected, int64_t i, Number actual) {
   const double radius = expected.radius(i);
@@ -20,6 +56,9 @@ bool accepts(const Array& expected, int64_t i, Number actual) {
 
 std::optional<Mismatch> compare_output(const NamedArray& expected, const uint8_t* bytes) {
   const Array& array = *expected.array;
+  if (equals_values(array, bytes)) {
+    return std::nullopt;
+  }
   const DType dtype = array.type.dtype;
   const int64_t size = size_of(dtype);
   int64_t first = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace gpufuzz::builtin {
 namespace {
@@ -23,10 +24,7 @@ void BlockPool::zero(const Slab& slab, uint64_t bytes) {
   }
 }
 
-void BlockPool::add_slab(uint64_t size) {
-  slabs_.push_back({device_.reserve(space_, size), size});
-  zero(slabs_.back(), size);
-}
+void BlockPool::add_slab(uint64_t size) { slabs_.push_back({device_.reserve(space_, size), size}); }
 
 uint8_t* BlockPool::take(uint64_t bytes) {
   if (std::vector<uint8_t*>& blocks = free_[block_size(bytes)]; !blocks.empty()) {
@@ -51,11 +49,14 @@ void BlockPool::give_back(uint8_t* block, uint64_t bytes) {
   free_[block_size(bytes)].push_back(block);
 }
 
-void BlockPool::reset() {
+void BlockPool::reset(bool scrub) {
   free_.clear();
   slabs_.resize(1);
-  zero(slabs_[0], slabs_[0].used);
-  slabs_[0].used = 0;
+  Slab& slab = slabs_[0];
+  slab.dirty = std::max(slab.dirty, std::exchange(slab.used, 0));
+  if (scrub) {
+    zero(slab, std::exchange(slab.dirty, 0));
+  }
 }
 
 }  // namespace gpufuzz::builtin

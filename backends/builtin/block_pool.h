@@ -21,19 +21,20 @@ class BlockPool {
 
   /// The block that was given back last, or fresh memory. Throws OutOfMemory.
   uint8_t* take(uint64_t bytes);
-  /// Memory that this run has not used yet, which is zero.
+  /// Memory that this run has not used yet.
   uint8_t* take_fresh(uint64_t bytes);
   void give_back(uint8_t* block, uint64_t bytes);
 
-  /// Takes back every block and zeroes it, so that no run sees what an earlier one left. The
-  /// device must be idle, and is when this returns.
-  void reset();
+  /// Takes back every block. With `scrub` it zeroes them too, so that the next run sees nothing
+  /// that an earlier one left. The device must be idle, and is when this returns.
+  void reset(bool scrub);
 
  private:
   struct Slab {
     std::shared_ptr<uint8_t> memory;
     uint64_t size = 0;
     uint64_t used = 0;
+    uint64_t dirty = 0;  ///< The most that was used since it was zeroed.
   };
 
   void add_slab(uint64_t size);

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <cstring>
 #include <deque>
 
 #include "backends/builtin/cuda_launch.h"
@@ -48,10 +49,12 @@ class CudaDevice final : public Device {
     check(cudaDriverGetVersion(&driver));
     check(cudaMemGetInfo(&declared.free_memory, &total));
     declared.name = "builtin:cuda";
+
     declared.versions["gpu"] = properties.name;
     declared.versions["driver"] = "CUDA " + dotted(driver);
     declared.versions["toolkit"] = dotted(CUDART_VERSION);
     declared.footprint = 768 << 20;  // A context on a large card, and the pools.
+    declared.gpu_jobs = 1;
     // Other processes take turns on the card, and their stalls can delay this one's work.
     declared.run_deadline = std::chrono::seconds(2);
     if (arm_stall_ != nullptr) {
@@ -64,7 +67,15 @@ class CudaDevice final : public Device {
   std::shared_ptr<uint8_t> reserve(Space space, uint64_t bytes) override {
     void* memory = nullptr;
     check(space == Space::Device ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes));
-    return {static_cast<uint8_t*>(memory), space == Space::Device ? cudaFree : cudaFreeHost};
+    std::shared_ptr<uint8_t> owned(static_cast<uint8_t*>(memory),
+                                   space == Space::Device ? cudaFree : cudaFreeHost);
+    if (space == Space::Pinned) {
+      std::memset(memory, 0, bytes);
+    } else {
+      set(kOwnStream, memory, 0, bytes);
+      await(record(kOwnStream));
+    }
+    return owned;
   }
 
   void launch(int stream, const Kernel& kernel) override {

@@ -5,13 +5,14 @@
 
 #include "backends/builtin/kernel.h"
 #include "program/capabilities.h"
-#include "program/case_limits.h"
 
 namespace gpufuzz::builtin {
 
-/// A case's streams, and one more that the runtime keeps for its own copies.
-constexpr int kOwnStream = limits::kStreams;
-constexpr int kStreamCount = limits::kStreams + 1;
+/// A case's streams, and one more that the runtime keeps for its own copies. A context has 8
+/// hardware queues, and streams that had to share one would be stalled together.
+constexpr int kCaseStreams = 4;
+constexpr int kOwnStream = kCaseStreams;
+constexpr int kStreamCount = kCaseStreams + 1;
 
 /// A point in a stream. Numbers grow along it, and 0 is before all work.
 struct Event {
@@ -33,7 +34,7 @@ class Device {
   /// Fills in what depends on the device.
   virtual void describe(Capabilities& declared) const = 0;
 
-  /// Throws OutOfMemory.
+  /// Zeroed memory. Throws OutOfMemory.
   virtual std::shared_ptr<uint8_t> reserve(Space space, uint64_t bytes) = 0;
 
   virtual void launch(int stream, const Kernel& kernel) = 0;

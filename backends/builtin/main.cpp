@@ -4,6 +4,7 @@
 
 #include "backends/builtin/executor.h"
 #include "backends/channel.h"
+#include "program/case_limits.h"
 
 namespace gpufuzz::builtin {
 namespace {
@@ -14,6 +15,7 @@ constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
 Capabilities declaration(const Device& device) {
   Capabilities declared = every_capability();
   declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
+  declared.streams = kCaseStreams;
   declared.versions["builtin"] = GPUFUZZ_VERSION;
   declared.memory = {Contract::Evicts, 0, kGranule};
   declared.faults = Faults::all().names();
@@ -44,7 +46,11 @@ void serve(Channel& channel) {
   } catch (const EnvironmentError& error) {
     return channel.send(encode_reply(Unavailable{error.what()}));
   }
-  channel.send(encode_reply(declaration(*machine->device)));
+  const Capabilities declared = declaration(*machine->device);
+  channel.send(encode_reply(declared));
+  if (declared.footprint > 0) {
+    channel.prefer_spinning();
+  }
   Program program;
   while (true) {
     const Frame frame = channel.receive(kLargestPayload);
@@ -54,11 +60,13 @@ void serve(Channel& channel) {
       channel.send(encode_reply(Report{prepare->id, Report::Status::Prepared}));
       continue;
     }
-    machine->blocks.reset();
-    machine->pinned.reset();
+    // A simulated run must depend on the case's text alone.
+    const Run& run = std::get<Run>(request);
+    machine->blocks.reset(run.scrub || declared.footprint == 0);
+    machine->pinned.reset(run.scrub || declared.footprint == 0);
     Bytes outputs;
     Report report = execute(*machine, program, frame.payload, outputs);
-    report.id = std::get<Run>(request).id;
+    report.id = run.id;
     channel.send(encode_reply(report), outputs);
   }
 }

@@ -244,7 +244,10 @@ void Runtime::lend_heap(Kernel& kernel) {
       std::clamp(settings_.heap.value_or(kUsualHeap), sizeof(Box) * kStreamCount, kUsualHeap);
   if (heap_ == nullptr) {
     heap_ = reinterpret_cast<Heap*>(machine_.blocks.take_fresh(sizeof(Heap) + bytes));
+    device_.set(stream_, heap_, 0, sizeof(Heap) + bytes);
+    heap_zeroed_ = device_.record(stream_);
   }
+  device_.wait(stream_, heap_zeroed_);
   kernel.heap = heap_;
   kernel.heap_boxes = static_cast<int64_t>(bytes / sizeof(Box));
   kernel.frees_box = !has_fault(Fault::DeviceHeapLeak);

@@ -105,6 +105,7 @@ class Runtime {
   uint64_t since_collection_ = 0;
   bool sticky_error_ = false;
   Heap* heap_ = nullptr;
+  Event heap_zeroed_;
   Heap heap_state_{};
 };
 
