@@ -17,32 +17,48 @@ void WorkerRunner::restart() {
   }
 }
 
-Verdict WorkerRunner::run_alone(const Trial& trial, uint64_t run, double patience) {
+void WorkerRunner::send(const Job& job) {
   if (!worker_) {
     worker_ = std::make_unique<Worker>(spec_);
   }
-  last_trial_ = trial.id();
+  last_trial_ = job.id;
   ++executions_;
-  const Execution execution = worker_->run(trial.job(run, patience));
-  Verdict verdict = judge(trial, run, execution, backend_);
-  if (verdict.kind) {
-    verdict.log = worker_->log();
+  worker_->submit(job);
+}
+
+Execution WorkerRunner::collect() {
+  Execution execution = worker_->collect();
+  if (execution.fate != Execution::Fate::Answered ||
+      execution.report.status != Report::Status::Done) {
+    execution.log = worker_->log();
   }
   if (execution.fate != Execution::Fate::Answered) {
     restart();
   }
-  return verdict;
+  return execution;
 }
 
-Verdict WorkerRunner::run(const Trial& trial, uint64_t run, double patience) {
+void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
   // A case with warm-ups depends on its worker's past, so no other trial may be part of that.
   if (!trial.warmups().empty() && last_trial_ != trial.id()) {
     restart();
   }
   for (const Trial& warmup : trial.warmups()) {
-    run_alone(warmup, run, 1);
+    send(warmup.job(run, 1, false));
+    collect();
   }
-  return run_alone(trial, run, patience);
+}
+
+void WorkerRunner::submit(const Trial& trial) {
+  warm_up(trial, 0);
+  send(trial.job(0, 1, false));
+}
+
+Verdict WorkerRunner::run(const Trial& trial, uint64_t run, double patience) {
+  warm_up(trial, run);
+  // What the warm-ups leave in memory may be the very thing that the case needs.
+  send(trial.job(run, patience, trial.warmups().empty()));
+  return judge(trial, run, collect(), backend_);
 }
 
 }  // namespace gpufuzz

@@ -27,6 +27,11 @@ class WorkerRunner final : public Runner {
   Verdict run(const Trial& trial, uint64_t run, double patience) override;
   void restart() override;
 
+  /// The two halves of a campaign's run, between which the caller is free. Its trials differ from
+  /// each other, so they ask for no scrubbing.
+  void submit(const Trial& trial);
+  Execution collect();
+
   /// Ends the worker, even a fresh one, so that it holds no memory until the next run.
   void stop();
 
@@ -35,7 +40,8 @@ class WorkerRunner final : public Runner {
   uint64_t executions() const { return executions_; }
 
  private:
-  Verdict run_alone(const Trial& trial, uint64_t run, double patience);
+  void warm_up(const Trial& trial, uint64_t run);
+  void send(const Job& job);
 
   WorkerSpec spec_;
   Capabilities backend_;

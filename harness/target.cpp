@@ -1,15 +1,10 @@
 #include "harness/target.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cerrno>
 
 namespace gpufuzz {
 namespace {
-
-/// Processes take turns on a GPU, so more workers than this only wait for each other.
-constexpr size_t kMostGpuJobs = 4;
 
 std::vector<WorkerSpec> specs_for(const TargetChoice& choice) {
   if (!choice.worker.empty()) {
@@ -25,11 +20,6 @@ std::vector<WorkerSpec> specs_for(const TargetChoice& choice) {
 
 std::string runtime_of(const std::string& backend) {
   return lower_case(trim(std::string_view(backend).substr(0, backend.find(':'))));
-}
-
-size_t usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 TargetChoice TargetChoice::of(const Header& header) {
@@ -108,7 +98,7 @@ size_t Target::default_jobs() const {
   // Half of the cores generate cases, and half of the free memory is left to the card's other
   // users.
   const size_t fitting = 1 + capabilities_.free_memory / 2 / capabilities_.footprint;
-  return std::max<size_t>(std::min({usable_cores() / 2, fitting, kMostGpuJobs}), 1);
+  return std::max<size_t>(std::min({usable_cores() / 2, fitting, capabilities_.gpu_jobs}), 1);
 }
 
 std::vector<std::unique_ptr<WorkerRunner>> Target::make_runners(size_t count) {

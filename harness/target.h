@@ -60,7 +60,4 @@ class Target {
 /// "torch" for "torch:cuda".
 std::string runtime_of(const std::string& backend);
 
-/// The cores that this process may use.
-size_t usable_cores();
-
 }  // namespace gpufuzz

@@ -53,9 +53,9 @@ Trial::Trial(const Case& given, const Capabilities& backend) : Trial(given.progr
   }
 }
 
-Job Trial::job(uint64_t run, double patience) const {
+Job Trial::job(uint64_t run, double patience, bool scrub) const {
   return {id_,           encoded_,   program_.settings, inputs_[run % inputs_.size()],
-          output_bytes_, allowance_, patience};
+          output_bytes_, allowance_, patience,          scrub};
 }
 
 Trial trial_of_file(const Case& read, const std::filesystem::path& path,

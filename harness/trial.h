@@ -20,7 +20,8 @@ class Trial {
 
   /// Repeated runs alternate the data sets.
   const Expected& expected(uint64_t run) const { return expected_[run % expected_.size()]; }
-  Job job(uint64_t run, double patience) const;
+  Job job(uint64_t run, double patience, bool scrub) const;
+  uint64_t output_bytes() const { return output_bytes_; }
 
  private:
   Trial(const Program& given, const Capabilities& backend);

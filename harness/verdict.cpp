@@ -62,7 +62,7 @@ void judge_out_of_memory(const Program& program, const Report& report, const Cap
 }
 
 void judge_results(const Trial& trial, const Execution& execution, Verdict& verdict) {
-  const uint64_t wanted = trial.job(verdict.run, 1).output_bytes;
+  const uint64_t wanted = trial.output_bytes();
   const Samples samples = steady_samples(trial.program(), execution.report.memory);
   if (!execution.report.early_free.empty()) {
     verdict.kind = Kind::EarlyFree;
@@ -86,7 +86,7 @@ void judge_results(const Trial& trial, const Execution& execution, Verdict& verd
 Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
               const Capabilities& backend) {
   const Report& report = execution.report;
-  Verdict verdict{.run = run, .stress = report.stress};
+  Verdict verdict{.run = run, .stress = report.stress, .log = execution.log};
   if (execution.fate == Execution::Fate::Died) {
     const auto& ending = execution.ending;
     verdict.kind = Kind::Crash;

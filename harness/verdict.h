@@ -17,7 +17,7 @@ struct Verdict {
   StressCounts stress;
   bool excused = false;  ///< It ran out of memory as its contract allows, so nothing was compared.
   bool killed = false;   ///< By a signal that programs do not raise themselves.
-  std::string log;       ///< The end of the worker's output, after a failure.
+  std::string log;       ///< The end of the worker's output, if the run did not end normally.
 };
 
 Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,

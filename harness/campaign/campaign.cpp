@@ -18,9 +18,16 @@ constexpr size_t kRememberedCases = 1000;
 /// One worker, and the thread that feeds it.
 struct Lane {
   std::unique_ptr<WorkerRunner> runner;
-  std::mutex running;  ///< Held while it runs a case of the search.
-  std::deque<uint64_t> past;
+  std::mutex running;         ///< Held while it runs a case of the search.
+  std::deque<uint64_t> past;  ///< What its worker has run, up to the case that was judged last.
   uint64_t generation = 0;
+};
+
+/// A case that a worker has run, and that is yet to be judged.
+struct Finished {
+  ReadyCase ready;
+  uint64_t generation;  ///< Of that worker.
+  Execution execution;
 };
 
 class Campaign {
@@ -99,27 +106,49 @@ class Campaign {
     return stopped_ || interrupted() || (options_.time && Clock::now() - start_ >= *options_.time);
   }
 
+  /// Judges each case, and fetches the one after the next, while the worker runs the next.
   void work(Lane& lane, Feed& feed) {
-    while (!over()) {
-      std::optional<ReadyCase> ready = feed.next();
-      if (!ready) {
-        return;
+    std::optional<Finished> last;
+    std::optional<ReadyCase> ready = feed.next();
+    while ((ready && !over()) || last) {
+      std::optional<Finished> current;
+      std::optional<Verdict> verdict;
+      {
+        const std::lock_guard running(lane.running);
+        if (ready && !over()) {
+          lane.runner->submit(ready->trial);
+          current.emplace(Finished{std::move(*ready), lane.runner->generation()});
+          ready.reset();
+        }
+        if (last) {
+          verdict = judge_and_count(lane, *last);
+        }
+        if (!verdict || !verdict->kind) {
+          last.reset();
+        }
+        if (current) {
+          ready = feed.next();
+          current->execution = lane.runner->collect();
+        }
       }
-      std::unique_lock running(lane.running);
-      if (std::exchange(lane.generation, lane.runner->generation()) != lane.runner->generation()) {
-        lane.past.clear();
+      if (last) {
+        handle_failure(lane, last->ready, std::move(*verdict));
       }
-      Verdict verdict = lane.runner->run(ready->trial, 0, 1);
-      running.unlock();
-      count(*ready, verdict);
-      if (verdict.kind) {
-        handle_failure(lane, *ready, std::move(verdict));
-      }
-      lane.past.push_back(ready->index);
-      if (lane.past.size() > kRememberedCases) {
-        lane.past.pop_front();
-      }
+      last = std::move(current);
     }
+  }
+
+  Verdict judge_and_count(Lane& lane, const Finished& finished) {
+    if (std::exchange(lane.generation, finished.generation) != finished.generation) {
+      lane.past.clear();
+    }
+    lane.past.push_back(finished.ready.index);
+    if (lane.past.size() > kRememberedCases) {
+      lane.past.pop_front();
+    }
+    Verdict verdict = judge(finished.ready.trial, 0, finished.execution, target_.capabilities());
+    count(finished.ready, verdict);
+    return verdict;
   }
 
   void count(const ReadyCase& ready, const Verdict& verdict) {
@@ -141,8 +170,8 @@ class Campaign {
   void handle_failure(Lane& lane, ReadyCase& ready, Verdict verdict) {
     const auto past = [&] {
       std::vector<Program> programs;
-      for (const uint64_t index : lane.past) {
-        programs.push_back(source_(index).generated.program);
+      for (size_t i = 0; i + 1 < lane.past.size(); ++i) {
+        programs.push_back(source_(lane.past[i]).generated.program);
       }
       return programs;
     };

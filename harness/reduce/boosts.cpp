@@ -55,10 +55,13 @@ void write_over_dropped(Block& block, const Capabilities& backend) {
 
 }  // namespace
 
+void make_stalls_long(Block& block) {
+  for_each<Stall>(block, [](Stall& stall) { stall.length = std::max(stall.length, kLongStall); });
+}
+
 std::vector<Program> plain_boosts(const Program& program, const Capabilities& backend) {
   Program boosted = program;
-  for_each<Stall>(boosted.statements,
-                  [](Stall& stall) { stall.length = std::max(stall.length, kLongStall); });
+  make_stalls_long(boosted.statements);
   std::vector<Program> boosts{boosted};
   collect_after_drops(boosted.statements);
   boosts.push_back(boosted);

@@ -7,6 +7,9 @@
 // Changes to a program's stress that may make it fail more often.
 namespace gpufuzz {
 
+/// Gives each stall a length that outlasts whatever a host does meanwhile, on any machine.
+void make_stalls_long(Block& block);
+
 /// Long stalls, poison, and after every drop a collection and a write of the same size; then ever
 /// fewer of these. What a nursery, a cap or a reused block brought about by chance is spelled out,
 /// and so survives the deletion of other lines.

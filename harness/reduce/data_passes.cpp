@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "harness/reduce/passes.h"
@@ -108,13 +109,29 @@ void simplify_dtype(const Edit& edit) {
   });
 }
 
-void simplify_data(const Edit& edit) {
-  uint64_t seed = edit.first;
-  for_covered_values(edit, [&](Statement& statement) {
-    ++seed;
-    if (auto* input = statement.as<Input>()) {
-      input->data = {default_data(input->type.dtype, seed)};
+uint64_t distinct_seed(size_t n) {
+  static const std::vector<uint64_t> seeds = [] {
+    std::vector<uint64_t> found;
+    std::set<Bytes> starts;
+    for (uint64_t seed = 1; seed < 100; ++seed) {
+      Bytes start;
+      append_data(default_data(DType::U8, seed), {DType::U8}, start);
+      if (starts.insert(start).second) {
+        found.push_back(seed);
+      }
     }
+    return found;
+  }();
+  return n < seeds.size() ? seeds[n] : 100 + n;
+}
+
+void simplify_data(const Edit& edit) {
+  size_t item = edit.first;
+  for_covered_values(edit, [&](Statement& statement) {
+    if (auto* input = statement.as<Input>()) {
+      input->data = {default_data(input->type.dtype, distinct_seed(item))};
+    }
+    ++item;
   });
 }
 

@@ -18,6 +18,7 @@ std::span<const Pass> passes() {
       {"bypass ops", count_operands, bypass_op, false},
       {"replace by add", count_operands, replace_by_add, false},
       {"replace by values", count_values, replace_by_literal_inputs, false},
+      {"delete pairs", count_pairs, delete_pair, false},
       {"shrink extents", count_extent_changes, shrink_extent, false},
       {"remove axes", count_axes, remove_axis, false},
       {"simplify types", count_dtype_changes, simplify_dtype, false},
@@ -26,6 +27,8 @@ std::span<const Pass> passes() {
       {"remove hints", count_values, remove_hints, true},
       {"delete stress", count_stress, delete_stress, true},
       {"aim stress", count_stress, aim_at_next_launch, true},
+      {"delay stalls", count_stress, delay_stall, false},
+      {"lengthen stalls", count_once, lengthen_stalls, false},
       {"use one stream", count_values, use_first_stream, true},
       {"renumber streams", count_once, renumber_streams, false},
   });

@@ -43,10 +43,12 @@ size_t count_outputs(const Program& program);
 size_t count_values(const Program& program);
 size_t count_operands(const Program& program);
 size_t count_loop_changes(const Program& program);
+size_t count_pairs(const Program& program);
 void drop_outputs(const Edit& edit);
 void drop_outputs_and_dead(const Edit& edit);
 void delete_values(const Edit& edit);
 void delete_values_and_output_operands(const Edit& edit);
+void delete_pair(const Edit& edit);
 void replace_by_seeded_inputs(const Edit& edit);
 void replace_by_literal_inputs(const Edit& edit);
 void bypass_op(const Edit& edit);
@@ -75,6 +77,12 @@ void remove_hints(const Edit& edit);
 void use_first_stream(const Edit& edit);
 void renumber_streams(const Edit& edit);
 void aim_at_next_launch(const Edit& edit);
+void delay_stall(const Edit& edit);
+void lengthen_stalls(const Edit& edit);
+
+/// The n-th of the seeds whose usual data start with different numbers. Inputs that start alike
+/// would hide that one was overwritten by the other, once they are down to one element.
+uint64_t distinct_seed(size_t n);
 
 /// Calls `change` on the value statements that the edit covers, counting nested ones too.
 void for_covered_values(const Edit& edit, const std::function<void(Statement&)>& change);

@@ -176,15 +176,36 @@ void delete_values_and_output_operands(const Edit& edit) {
   remove_dangling(edit.block());
 }
 
+size_t count_pairs(const Program& program) {
+  constexpr size_t kMostValues = 10;
+  const size_t values = count_values(program);
+  return values <= kMostValues ? values * values : 0;
+}
+
+/// One statement may take a block that another frees, so that neither can go alone.
+void delete_pair(const Edit& edit) {
+  const size_t values = count_values(edit.program);
+  const size_t earlier = edit.first / values;
+  const size_t later = edit.first % values;
+  if (earlier + 1 < later) {
+    delete_values_and_output_operands({edit.program, later, later + 1, edit.backend});
+    delete_values({edit.program, earlier, earlier + 1, edit.backend});
+  }
+}
+
 void replace_by_seeded_inputs(const Edit& edit) {
-  // Inputs that hold the same data could hide that one was overwritten by the other.
-  uint64_t seed = 0;
+  std::set<uint64_t> used;
   for_each<Input>(edit.block(), [&](const Input& input) {
-    const auto* seeded = std::get_if<Seeded>(&input.data[0]);
-    seed = std::max(seed, seeded != nullptr ? seeded->seed % 1'000'000 : 0);
+    if (const auto* seeded = std::get_if<Seeded>(&input.data[0])) {
+      used.insert(seeded->seed);
+    }
   });
+  size_t next = 0;
   replace_by_inputs(edit.block(), covered_by(edit), [&](const Value& value) {
-    return std::vector<Data>{default_data(value.type.dtype, ++seed)};
+    while (used.contains(distinct_seed(next))) {
+      ++next;
+    }
+    return std::vector<Data>{default_data(value.type.dtype, distinct_seed(next++))};
   });
 }
 

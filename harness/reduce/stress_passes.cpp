@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <map>
 
+#include "harness/reduce/boosts.h"
 #include "harness/reduce/passes.h"
 #include "harness/reduce/trigger.h"
 #include "program/edit.h"
@@ -57,6 +59,26 @@ void aim_at_next_launch(const Edit& edit) {
     }
   });
 }
+
+/// The last statement that a stall can hold is the one that has to be late.
+void delay_stall(const Edit& edit) {
+  size_t item = 0;
+  const Statement* chosen = nullptr;
+  for_each_statement(edit.block(), [&](const Statement& statement) {
+    chosen =
+        is_stress(statement) && edit.covers(item++) && statement.is<Stall>() ? &statement : chosen;
+  });
+  Block& block = edit.block();
+  const auto stall =
+      std::ranges::find_if(block, [&](const Statement& each) { return &each == chosen; });
+  const auto held = std::find_if_not(stall, block.end(), is_stress);
+  const auto next = held == block.end() ? held : std::find_if_not(held + 1, block.end(), is_stress);
+  if (next != block.end()) {
+    std::rotate(stall, stall + 1, next);
+  }
+}
+
+void lengthen_stalls(const Edit& edit) { make_stalls_long(edit.block()); }
 
 void remove_hints(const Edit& edit) {
   for_covered_values(edit, [](Statement& statement) {

@@ -17,12 +17,29 @@
 namespace gpufuzz {
 namespace {
 
-/// Stands for a line end inside quotes, which the CSV library does not take.
+// These stand for what the CSV library does not take: a line end inside quotes, and a lone quote.
 constexpr char kHiddenLineEnd = '\x1e';
+constexpr char kHiddenQuote = '\x1f';
 
 bool starts_formula(std::string_view cell) {
   cell.remove_prefix(std::min(cell.find_first_not_of('\''), cell.size()));
   return cell.find_first_of("=+-@\t") == 0;
+}
+
+/// Hides the quotes that stand in the middle of a cell, as in `5" card`, which are only text.
+/// Returns whether a quoted cell is still open at the end of the line.
+bool ends_inside_quotes(std::string& line, std::string_view separators) {
+  bool quoted = false;
+  char before = separators[0];
+  for (char& letter : line) {
+    const bool delimits = quoted || before == '"' || separators.find(before) != std::string::npos;
+    if (letter == '"') {
+      quoted ^= delimits;
+      letter = delimits ? letter : kHiddenQuote;
+    }
+    before = letter == ' ' ? before : letter;
+  }
+  return quoted;
 }
 
 template <char Separator>
@@ -37,6 +54,7 @@ std::vector<std::string> split_cells(char* line) {
     Quotes::unescape(begin, end);
     std::string cell(trim({begin, end}));
     std::ranges::replace(cell, kHiddenLineEnd, '\n');
+    std::ranges::replace(cell, kHiddenQuote, '"');
     cells.push_back(cell.starts_with('\'') && starts_formula(cell) ? cell.substr(1) : cell);
   }
   return cells;
@@ -71,10 +89,12 @@ CsvTable read_csv_table(const std::filesystem::path& path, const std::string& ke
     while (const char* next = reader.next_line()) {
       first_line = static_cast<int>(reader.get_file_line());
       std::string line = next;
-      for (bool open = std::ranges::count(line, '"') % 2 == 1;
-           open && (next = reader.next_line()) != nullptr;) {
+      while (ends_inside_quotes(line,
+                                table.columns.empty() ? ",;\t" : std::string(1, table.separator))) {
+        if ((next = reader.next_line()) == nullptr) {
+          throw io::error::escaped_string_not_closed();
+        }
         line.append(1, kHiddenLineEnd).append(next);
-        open ^= std::ranges::count(std::string_view(next), '"') % 2 == 1;
       }
       if (table.columns.empty()) {
         read_header(line, key, table);
