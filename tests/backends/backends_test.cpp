@@ -1,0 +1,122 @@
+#include "tests/support/cases.h"
+
+namespace gpufuzz::testing {
+namespace {
+
+/// Runs on each backend that this machine has, and skips the others.
+class EachBackend : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (const std::string why = why_missing(GetParam()); !why.empty()) {
+      GTEST_SKIP() << why;
+    }
+  }
+
+  Finished gpufuzz(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.end(), {"--backend", GetParam()});
+    return run_gpufuzz(folder, arguments);
+  }
+
+  Scratch folder;
+};
+
+TEST_P(EachBackend, GetsEveryOpRight) {
+  const Finished doctor = gpufuzz({"doctor"});
+  EXPECT_EQ(doctor.status, 0) << doctor.out << doctor.err;
+  EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
+}
+
+TEST_P(EachBackend, RaisesNoFalseAlarm) {
+  const Finished campaign = gpufuzz({"--seed", "1", "--cases", "3000"});
+  EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;
+  const auto summary = read_summary(folder / "gpufuzz-out");
+  EXPECT_EQ(summary["cases"], 3000);
+  EXPECT_EQ(summary["lost_cases"], 0);
+  EXPECT_GT(summary["stress"]["early-release"], 0);
+}
+
+TEST_P(EachBackend, AgreesOnInfinitiesNansAndSubnormalNumbers) {
+  const std::string path = folder.write("edges.case", R"(gpufuzz 1
+x = input f32[8] values=[nan,inf,-inf,0,-0,1e-42,3e38,-1]
+y = input f32[8] values=[1,-inf,2,0,5,1e-42,3e38,nan]
+a = add x y
+b = mul x y
+c = div x y
+d = max x y
+e = lt x y
+f = exp x
+g = log x
+h = sqrt x
+i = scan y
+j = fold x with=min
+k = cast x to=bool
+output a b c d e f g h i j k
+)");
+  const Finished replay = gpufuzz({"replay", path, "--runs", "2"});
+  EXPECT_EQ(replay.status, 0) << replay.out << replay.err;
+}
+
+INSTANTIATE_TEST_SUITE_P(Backends, EachBackend, ::testing::ValuesIn(backend_names()),
+                         [](const auto& each) {
+                           std::string name = each.param;
+                           std::ranges::replace(name, ':', '_');
+                           return name;
+                         });
+
+TEST(Torch, ACarelessUserIsCaughtOnTheGpu) {
+  if (const std::string why = why_missing("torch:cuda"); !why.empty()) {
+    GTEST_SKIP() << why;
+  }
+  const Scratch folder;
+  const Finished campaign =
+      run_gpufuzz(folder, {"--backend", "torch:cuda", "--careless", "--seed", "1", "--jobs", "1",
+                           "--max-findings", "1", "--no-reduce"});
+  EXPECT_EQ(campaign.status, 1) << campaign.out << campaign.err;
+  EXPECT_THAT(campaign.out, HasSubstr("positive control"));
+}
+
+TEST(Sim, ARunDependsOnTheTextAlone) {
+  Sim fresh({"missing-wait"});
+  Sim used({"missing-wait"});
+  const Case racy = case_of("stall 1ms\nx = input i32[9] seed=1\ny = add x x on s1\noutput y");
+  EXPECT_FALSE(used.run(case_of("x = input i32[9] seed=1\ny = add x x\noutput y")).kind);
+  EXPECT_EQ(used.run(racy).detail, fresh.run(racy).detail);
+  EXPECT_THAT(fresh.run(racy).detail, HasSubstr("y[0] is 0, expected 114"));
+}
+
+TEST(Sim, AStallEndsInSimulatedTime) {
+  Sim sim({"early-release"});
+  const auto fails_with = [&](const std::string& stall) {
+    return sim
+        .run(
+            case_of("x = input i32[9] seed=1\n" + stall +
+                    "\ny = add x x on s1\nr = loop 50 p=x {\nq = add p p\nu = sub q p\nyield u\n}\n"
+                    "drop x\ndrop r\ncollect\nz = fill i32[9] 7\n"
+                    "z2 = loop 150 s=z {\nw = neg s\nyield w\n}\noutput y"))
+        .kind.has_value();
+  };
+  EXPECT_TRUE(fails_with("stall 20ms"));
+  EXPECT_FALSE(fails_with("stall 100us"));
+  EXPECT_FALSE(fails_with("stall 20ms launch=1"));
+}
+
+TEST(Example, IsUnder200LinesAndPassesTheDoctorAndACampaign) {
+  const Scratch folder;
+  const std::string path = source_file("backends/example/worker.py");
+  EXPECT_LT(std::stoi(run_command(folder, {"wc", "-l", path}).out), 200);
+  const std::string command = "python3 " + shell_quote(path);
+  EXPECT_EQ(run_gpufuzz(folder, {"doctor", "--worker", command}).status, 0);
+  EXPECT_EQ(run_gpufuzz(folder, {"--worker", command, "--seed", "1", "--cases", "300"}).status, 0);
+}
+
+TEST(Doctor, NamesTheOpThatAWorkerGetsWrong) {
+  const Scratch folder;
+  const Finished doctor = run_gpufuzz(
+      folder, {"doctor", "--worker", altered_example(folder, "operator.sub", "operator.add")});
+  EXPECT_EQ(doctor.status, 1);
+  EXPECT_THAT(doctor.out, HasSubstr("WRONG  sub i32: mismatch"));
+  EXPECT_THAT(doctor.out, HasSubstr("ok     mul: i32 i64 f64"));
+}
+
+}  // namespace
+}  // namespace gpufuzz::testing

@@ -1,0 +1,182 @@
+#include <set>
+
+#include "generators/case_source.h"
+#include "program/edit.h"
+#include "program/print.h"
+#include "program/validate.h"
+#include "tests/support/cases.h"
+
+namespace gpufuzz::testing {
+namespace {
+
+std::string validity(const Case& generated, const Capabilities& backend) {
+  Program program = generated.program;
+  validate(program);
+  evaluate(program, backend.accuracy);
+  if (const auto lacking = first_unsupported(program, backend)) {
+    return "it uses " + *lacking;
+  }
+  return fit_stress(program, backend) == generated.program ? "" : "it uses undeclared stress";
+}
+
+TEST(Generators, CasesAreValidAndDefined) {
+  check_each_family(200,
+                    [](const Case& generated) { return validity(generated, every_capability()); });
+}
+
+TEST(Generators, InputAddAndOutputAreEnough) {
+  for (const DType dtype : {DType::U8, DType::I32, DType::F32}) {
+    Capabilities backend{.dtypes = {dtype}};
+    backend.dtypes_of(Op::Add) = {dtype};
+    check_each_family(100, [&](const Case& generated) { return validity(generated, backend); },
+                      {backend});
+  }
+}
+
+TEST(Generators, CasesUseOnlyWhatARandomBackendDeclares) {
+  Random random(1);
+  for (int round = 0; round < 25; ++round) {
+    Capabilities backend = every_capability();
+    for (const Op op : all_of<Op>()) {
+      backend.dtypes_of(op) =
+          op == Op::Add || random.chance(0.85) ? backend.dtypes_of(op) : DTypes{};
+    }
+    backend.dtypes.erase(random.pick(all_of<DType>()));
+    backend.stress.erase(random.pick(all_of<Stress>()));
+    backend.accuracy.fast_math = random.chance(0.5);
+    check_each_family(10, [&](const Case& generated) { return validity(generated, backend); },
+                      {backend});
+  }
+}
+
+TEST(Generators, ACaseDependsOnlyOnItsSeedAndIndex) {
+  const CaseSource first({every_capability()}, 5);
+  const CaseSource second({every_capability()}, 5);
+  second(3);
+  EXPECT_EQ(first(9).generated, second(9).generated);
+  EXPECT_NE(first(9).generated, first(10).generated);
+  EXPECT_NE(first(9).generated, CaseSource({every_capability()}, 6)(9).generated);
+}
+
+TEST(Generators, ACampaignReachesEveryOpTypeRankAndEdge) {
+  const CaseSource source({every_capability()}, 1);
+  Ops ops;
+  DTypes dtypes;
+  std::set<int64_t> ranks;
+  std::set<int64_t> extents;
+  int exact = 0;
+  constexpr int kCases = 2000;
+  for (int i = 0; i < kCases; ++i) {
+    const Program program = source(i).generated.program;
+    for_each<Compute>(program.statements, [&](const Compute& compute) {
+      ops.insert(compute.op);
+      dtypes.insert(compute.type.dtype);
+      ranks.insert(compute.type.rank());
+      extents.insert(compute.type.shape.begin(), compute.type.shape.end());
+    });
+    const auto is_exact = [](const NamedArray& output) { return output.array->radii.empty(); };
+    exact += std::ranges::all_of(evaluate(program, default_accuracy()), is_exact) ? 1 : 0;
+  }
+  EXPECT_EQ(ops.names(), Ops::all().names());
+  EXPECT_EQ(dtypes, kEveryDType);
+  EXPECT_THAT(ranks, ElementsAre(0, 1, 2, 3, 4));
+  EXPECT_THAT(extents, ::testing::IsSupersetOf({0, 1, 31, 33, 255, 257, 1023, 1025}));
+  EXPECT_GT(*extents.rbegin(), 65000);
+  EXPECT_GT(exact, kCases * 2 / 3);
+}
+
+TEST(Generators, SizeFlagsFixTheSize) {
+  const CaseSource source({every_capability(), {"dag", "lifetime"}, {}, 20, 4096}, 1);
+  for (int i = 0; i < 100; ++i) {
+    const Program program = source(i).generated.program;
+    EXPECT_EQ(std::ranges::count_if(program.statements, is_value_statement), 20)
+        << print_program(program);
+    EXPECT_EQ(program.statements[0].as<Input>()->type.elements(), 4096);
+  }
+}
+
+TEST(Generators, NeighboursAreValidAndVaried) {
+  const GeneratorOptions options{.backend = every_capability(), .from = case_of(kEarlyRelease)};
+  const CaseSource source(options, 1);
+  std::set<int64_t> extents;
+  std::set<size_t> output_counts;
+  for (int i = 0; i < 300; ++i) {
+    const Case near = source(i).generated;
+    EXPECT_EQ(validity(near, options.backend), "") << print_case(near);
+    extents.insert(near.program.statements.empty() ? 0 : extents_in(near.program.statements)[0]);
+    output_counts.insert(outputs_of(near.program).size());
+  }
+  EXPECT_GT(extents.size(), 10);
+  EXPECT_GT(output_counts.size(), 2);
+}
+
+/// Replaces one op on which an output depends by marker bytes. Nothing if there is none.
+std::optional<Program> with_poisoned_intermediate(Program program, Random& random) {
+  remove_stress(program);
+  remove_dead(program.statements);
+  std::set<Name> outputs;
+  for (const Value& output : outputs_of(program)) {
+    outputs.insert(output.name);
+  }
+  std::vector<Compute*> intermediates;
+  const std::function<void(Block&)> gather = [&](Block& block) {
+    for (Statement& statement : block) {
+      auto* compute = statement.as<Compute>();
+      if (compute != nullptr && compute->type.elements() > 0 && !outputs.contains(compute->name)) {
+        intermediates.push_back(compute);
+      } else if (auto* loop = statement.as<Loop>(); loop != nullptr && loop->passes > 0) {
+        gather(loop->body);
+      }
+    }
+  };
+  gather(program.statements);
+  if (intermediates.empty()) {
+    return std::nullopt;
+  }
+  Compute& victim = *random.pick(intermediates);
+  const Bytes marker(8, marker_byte(random.pick(all_of<Marker>())));
+  const Type type = victim.type;
+  victim = {
+      victim.name, Op::Fill, {}, {type.dtype, type.shape, load_element(marker.data(), type.dtype)}};
+  victim.attributes.value.integer = type.dtype == DType::Bool ? 1 : victim.attributes.value.integer;
+  validate(program);
+  return program;
+}
+
+TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
+  constexpr int kCases = 600;
+  const Target target({"builtin:sim"});
+  Worker worker(backend_specs("builtin:sim").front());
+  Random random(1);
+  uint64_t id = 0;
+  for (const Family& family : families()) {
+    const CaseSource source({target.capabilities(), {std::string(family.name)}, {}}, 1);
+    int poisoned = 0;
+    int detected = 0;
+    double undetermined = 0;
+    for (int i = 0; i < kCases; ++i) {
+      Case calm = source(i).generated;
+      remove_stress(calm.program);
+      remove_dead(calm.program.statements);
+      const Trial trial(calm, target.capabilities());
+      undetermined += undetermined_share(trial.expected(0));
+      if (const auto program = with_poisoned_intermediate(calm.program, random)) {
+        const std::string encoded = encode_program(*program);
+        Job job = trial.job(0, 10, true);
+        job.id = ++id;
+        job.program = encoded;
+        worker.submit(job);
+        ++poisoned;
+        detected +=
+            judge(trial, 0, worker.collect(), target.capabilities()).kind == Kind::Mismatch ? 1 : 0;
+      }
+    }
+    std::cout << family.name << ": " << detected << " of " << poisoned << " detected\n";
+    EXPECT_GT(poisoned, kCases / 2) << family.name;
+    EXPECT_GE(detected, 0.95 * poisoned) << family.name;
+    EXPECT_LT(undetermined / kCases, 0.01) << family.name;
+  }
+}
+
+}  // namespace
+}  // namespace gpufuzz::testing

@@ -1,0 +1,197 @@
+#include "harness/reduce/reducer.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "generators/case_source.h"
+#include "harness/reduce/chunks.h"
+#include "program/print.h"
+#include "program/validate.h"
+#include "tests/support/cases.h"
+
+namespace gpufuzz::testing {
+namespace {
+
+/// A runtime whose verdicts are made up.
+class Double final : public Runner {
+ public:
+  explicit Double(std::function<std::optional<Kind>(const Program&)> verdict)
+      : verdict_(std::move(verdict)) {}
+
+  Verdict run(const Trial& trial, uint64_t /*run*/, double /*patience*/) override {
+    ++executions;
+    return {verdict_(trial.program())};
+  }
+  void restart() override {}
+
+  int64_t executions = 0;
+
+ private:
+  std::function<std::optional<Kind>(const Program&)> verdict_;
+};
+
+bool has_op(const Program& program, Op op) {
+  return std::ranges::any_of(program.statements, [&](const Statement& statement) {
+    return statement.is<Compute>() && statement.as<Compute>()->op == op;
+  });
+}
+
+/// 64 statements, among which are one `reverse` and one `not`.
+Case haystack(Random& random) {
+  const int64_t reverse = random.between(4, 30);
+  const int64_t flip = random.between(31, 54);
+  std::string lines;
+  for (int64_t i = 0; i < 55; ++i) {
+    const auto earlier = [&] { return random.between(0, i - 1); };
+    lines += i % 7 == 6 && i < 54 ? "stall 1ms\n" : i == 30 ? "collect\n" : "";
+    lines += i < 4          ? fmt::format("v{} = input u8[8] seed={}\n", i, i)
+             : i == reverse ? fmt::format("v{} = reverse v{}\n", i, earlier())
+             : i == flip    ? fmt::format("v{} = not v{}\n", i, earlier())
+                            : fmt::format("v{} = {} v{} v{} on s{}\n", i,
+                                          random.pick(std::array{"add", "sub", "mul", "xor"}),
+                                          earlier(), earlier(), random.below(3));
+  }
+  return case_of(lines + "output v54 v53 v52");
+}
+
+/// Reduces against a runtime that fails 5% of the time if there is a `reverse`, whatever the
+/// stress. With `crashes` it also dies, more often than that, if there is a `not`.
+void expect_flaky_reductions(bool crashes) {
+  const Capabilities backend = every_capability();
+  int minimal = 0;
+  int64_t most_executions = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    Case start = haystack(random);
+    ASSERT_EQ(statement_count(start), 64);
+    Double runtime([&](const Program& program) -> std::optional<Kind> {
+      if (crashes && has_op(program, Op::Not) && random.chance(0.2)) {
+        return Kind::Crash;
+      }
+      return has_op(program, Op::Reverse) && random.chance(0.05) ? std::optional(Kind::Mismatch)
+                                                                 : std::nullopt;
+    });
+    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    reducer.raise_rate();
+    reducer.shrink();
+    tester.measure(Trial(reducer.best(), backend));
+    EXPECT_TRUE(has_op(reducer.best().program, Op::Reverse)) << print_case(reducer.best());
+    minimal += statement_count(reducer.best()) == 3 ? 1 : 0;
+    most_executions = std::max(most_executions, runtime.executions);
+  }
+  std::cout << minimal << " of 100 minimal, in at most " << most_executions << " executions\n";
+  EXPECT_GE(minimal, 95);
+  EXPECT_LE(most_executions, 20'000);
+}
+
+TEST(Reducer, AFlakyCaseReachesItsEssentialStatements) { expect_flaky_reductions(false); }
+
+TEST(Reducer, ItNeverSlipsToAnUnrelatedCrash) { expect_flaky_reductions(true); }
+
+TEST(Reducer, ItRaisesTheRateByAimingAStall) {
+  const Capabilities backend = every_capability();
+  Random random(1);
+  Double runtime([&](const Program& program) {
+    const Block& block = program.statements;
+    const auto aimed =
+        std::ranges::adjacent_find(block, [](const Statement& first, const Statement& next) {
+          return first.is<Stall>() && next.is<Compute>() && next.as<Compute>()->op == Op::Reverse;
+        });
+    const bool fails =
+        aimed != block.end() || (has_op(program, Op::Reverse) && random.chance(0.05));
+    return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  Case start = case_of("x = input i32[8] seed=1\ny = neg x\nz = reverse y\nw = neg z\noutput w");
+  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  EXPECT_LT(reducer.rate(), 0.2);
+  reducer.raise_rate();
+  reducer.shrink();
+  EXPECT_EQ(tester.measure(Trial(reducer.best(), backend)).fails, 20);
+  EXPECT_EQ(statement_count(reducer.best()), 4);
+}
+
+TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
+  Sim sim({"scan-boundary"});
+  Case start = case_of(
+      "x = input f64[3,1025] seed=9\ny = neg x\nz = scan y axis=1\nw = mul z x\noutput w y");
+  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Mismatch,
+                      [] { return false; });
+  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  reducer.shrink();
+  EXPECT_THAT(print_program(reducer.best().program),
+              ::testing::MatchesRegex(
+                  ". = input i32\\[33\\] seed=1\nz = scan . axis=0 with=add\noutput z\n"));
+}
+
+TEST(Reducer, AnOomIsNotReducedToOneThatTheContractAllows) {
+  Sim sim({"no-eviction"});
+  Case start =
+      case_of("cap 20KiB\nx = input i32[2000] seed=1\ny = neg x\nz = neg y\nw = neg z\noutput w");
+  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Oom,
+                      [] { return false; });
+  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  reducer.shrink();
+  EXPECT_LE(statement_count(reducer.best()), 5);
+  EXPECT_EQ(sim.run(reducer.best()).kind, Kind::Oom);
+  const Verdict correct = Sim().run(reducer.best());
+  EXPECT_FALSE(correct.kind || correct.excused);
+}
+
+TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
+  const Capabilities backend = every_capability();
+  const CaseSource source({backend}, 1);
+  Random random(1);
+  std::map<std::string_view, int> useful;
+  for (int i = 0; i < 300; ++i) {
+    const Program start = source(i).generated.program;
+    for (const Pass& pass : passes()) {
+      const auto count = static_cast<int64_t>(pass.count(start));
+      const int64_t first = count == 0 ? 0 : random.between(0, count - 1);
+      Program edited = start;
+      try {
+        if (count > 0) {
+          pass.apply(
+              {edited, static_cast<size_t>(first),
+               static_cast<size_t>(pass.chunked ? random.between(first + 1, count) : first + 1),
+               backend});
+        }
+        validate(edited);
+        useful[pass.name] += edited != start ? 1 : 0;
+      } catch (const InvalidProgram&) {
+        continue;
+      }
+    }
+  }
+  for (const Pass& pass : passes()) {
+    EXPECT_GT(useful[pass.name], 0) << pass.name;
+  }
+}
+
+TEST(Chunks, MinimiseFindsTwoItemsAmongAThousandInFewCalls) {
+  std::vector<int> items(1000);
+  std::iota(items.begin(), items.end(), 0);
+  int calls = 0;
+  const auto has_both = [&](const std::vector<int>& rest) {
+    ++calls;
+    return std::ranges::count(rest, 123) + std::ranges::count(rest, 877) == 2;
+  };
+  EXPECT_THAT(minimise(items, has_both), ElementsAre(123, 877));
+  EXPECT_LT(calls, 60);
+}
+
+TEST(Trigger, AnIdIgnoresNamesSizesAndSeeds) {
+  const auto id = [](const std::string& lines, const char* backend = "b") {
+    return finding_id(backend, Kind::Mismatch, trigger_of(case_of(lines).program));
+  };
+  const std::string scan = "x = input i32[33] seed=1\ny = scan x\noutput y";
+  EXPECT_EQ(id(scan), id("p = input i32[1025] seed=9\nq = scan p\noutput q"));
+  EXPECT_NE(id(scan), id("x = input i32[33] seed=1\ny = fold x\noutput y"));
+  EXPECT_NE(id(scan), id("poison\n" + scan));
+  EXPECT_NE(id(scan), id(scan, "another"));
+}
+
+}  // namespace
+}  // namespace gpufuzz::testing
