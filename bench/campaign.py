@@ -50,7 +50,8 @@ def measure_race(scratch: Path) -> None:
         replay = gpufuzz("replay", out / findings[-1]["case"], "--fault", "none")
         findings[-1]["clean"] = replay.startswith("passed")
     print(
-        f"early-release, worst of 10 seeds: found in {max(f['found_after'] for f in findings):.2f} s,",
+        "early-release, worst of 10 seeds:",
+        f"found in {max(f['found_after'] for f in findings):.2f} s,",
         f"reduced in {max(f['reduce_seconds'] for f in findings):.2f} s",
         f"to {max(f['statements'] for f in findings)} statements",
         f"that fail {min(f['fails'] for f in findings)}/20;",
@@ -76,7 +77,9 @@ def main() -> None:
         (scratch / "gmm.txt").write_text("2 5 1000\n" + "-1\n" * 2030 + "1 0\n")
         gpufuzz("import", "gmm", scratch / "gmm.txt", "-o", scratch / "gmm.case")
         measure_reduction(scratch, "GMM gradient", "--from", scratch / "gmm.case")
-        measure_reduction(scratch, "long case", "--family lifetime --statements 2000 --elements 256")
+        measure_reduction(
+            scratch, "long case", "--family lifetime --statements 2000 --elements 256"
+        )
 
 
 if __name__ == "__main__":

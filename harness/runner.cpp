@@ -43,6 +43,10 @@ void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
   if (!trial.warmups().empty() && last_trial_ != trial.id()) {
     restart();
   }
+  for (int64_t left = last_trial_ == trial.id() ? 0 : trial.warm_runs(); left > 0; --left) {
+    send(trial.job(run, 1, true));
+    collect();
+  }
   for (const Trial& warmup : trial.warmups()) {
     send(warmup.job(run, 1, false));
     collect();

@@ -48,6 +48,7 @@ Trial::Trial(const Program& given, const Capabilities& backend)
 }
 
 Trial::Trial(const Case& given, const Capabilities& backend) : Trial(given.program, backend) {
+  warm_runs_ = given.header.warm_runs;
   for (const Program& warmup : given.warmups) {
     warmups_.push_back(Trial(warmup, backend));
   }

@@ -18,6 +18,8 @@ class Trial {
   const Program& program() const { return program_; }
   const std::vector<Trial>& warmups() const { return warmups_; }
 
+  int64_t warm_runs() const { return warm_runs_; }
+
   /// Repeated runs alternate the data sets.
   const Expected& expected(uint64_t run) const { return expected_[run % expected_.size()]; }
   Job job(uint64_t run, double patience, bool scrub) const;
@@ -29,6 +31,7 @@ class Trial {
   uint64_t id_;
   Program program_;
   std::vector<Trial> warmups_;
+  int64_t warm_runs_ = 0;
   std::string encoded_;
   std::vector<Bytes> inputs_;
   std::vector<Expected> expected_;

@@ -162,6 +162,7 @@ struct Header {
   bool require_eviction = false;
   std::map<std::string, std::string> seen;  ///< Versions of the runtime, driver and GPU.
   std::optional<Rate> rate;
+  int64_t warm_runs = 0;  ///< Of the case itself, unjudged, on a worker that has not run it yet.
   bool operator==(const Header&) const = default;
 };
 

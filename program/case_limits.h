@@ -13,6 +13,7 @@ constexpr int kStreams = 8;
 constexpr int kNesting = 8;
 constexpr size_t kStatements = 100'000;
 constexpr size_t kDataSets = 16;
+constexpr int64_t kWarmRuns = 100;
 constexpr size_t kNameLength = 64;
 constexpr int64_t kStencilWidth = 9;
 

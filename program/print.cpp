@@ -125,6 +125,7 @@ std::string print_header(const Header& header) {
   for (const auto& [what, version] : header.seen) {
     text += "seen " + one_line(what) + " " + one_line(version) + "\n";
   }
+  text += header.warm_runs > 0 ? "warmup " + std::to_string(header.warm_runs) + "\n" : "";
   if (header.rate) {
     text += "fails " + std::to_string(header.rate->fails) + "/" +
             std::to_string(header.rate->runs) + " " + name_of(header.rate->kind) + "\n";

@@ -9,7 +9,7 @@ from protocol import Json, Runtime, UnavailableError, serve
 def start_torch(start: Json) -> Runtime:
     if importlib.util.find_spec("torch") is None:
         raise UnavailableError(
-            f"{sys.executable} has no PyTorch; install it, or set GPUFUZZ_PYTHON to a Python with it"
+            f"{sys.executable} has no PyTorch; install it, or name another in GPUFUZZ_PYTHON"
         )
     from torch_runtime import TorchRuntime
 

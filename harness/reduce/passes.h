@@ -77,6 +77,7 @@ void remove_hints(const Edit& edit);
 void use_first_stream(const Edit& edit);
 void renumber_streams(const Edit& edit);
 void aim_at_next_launch(const Edit& edit);
+void merge_stalls(const Edit& edit);
 void delay_stall(const Edit& edit);
 void lengthen_stalls(const Edit& edit);
 

@@ -20,11 +20,14 @@ auto& part_of(CaseType& whole, size_t part) {
 
 size_t hash_of(const Case& hashed) { return std::hash<std::string>()(print_case(hashed)); }
 
-size_t stall_count(const Case& counted) {
-  size_t count = 0;
-  for_each<Stall>(counted.program.statements, [&](const Stall&) { ++count; });
-  return count;
+bool has_stall(const Program& program) {
+  bool found = false;
+  for_each<Stall>(program.statements, [&](const Stall&) { found = true; });
+  return found;
 }
+
+/// What makes the order of work matter.
+constexpr Features kRacy{Feature::Streams, Feature::Pinned, Feature::External};
 
 }  // namespace
 
@@ -41,10 +44,21 @@ void Reducer::accept(Case better, std::string_view how) {
   }
 }
 
-bool Reducer::try_program(Program program, bool careful) {
+/// On a GPU a race is often won without a stall, but not every time, and not on every card.
+bool Reducer::leaves_race_to_luck(const Program& program) const {
+  if (!has_stall(best_.program) || has_stall(program)) {
+    return false;
+  }
+  return !(features_of(program) & kRacy).empty();
+}
+
+bool Reducer::try_program(Program program) {
+  if (leaves_race_to_luck(program)) {
+    return false;
+  }
   Case candidate{best_.header, best_.warmups, std::move(program)};
   const auto trial = tester_.prepare(candidate);
-  if (!trial || !tester_.fails_like(*trial, rate_, careful)) {
+  if (!trial || !tester_.fails_like(*trial, rate_)) {
     return false;
   }
   best_ = std::move(candidate);
@@ -69,7 +83,7 @@ bool Reducer::try_to_raise(Program program) {
 
 void Reducer::raise_rate() {
   for (Program& boosted : plain_boosts(best_.program, tester_.backend())) {
-    if (try_program(std::move(boosted), false)) {
+    if (try_program(std::move(boosted))) {
       rate_ = rate_ < 1 ? std::max(rate_, tester_.estimate(*tester_.prepare(best_)).rate()) : 1;
       break;
     }
@@ -84,14 +98,14 @@ void Reducer::raise_rate() {
 
 Features Reducer::keep_needed_features() {
   const Features present = features_of(best_.program);
-  if (present.empty() || try_program(without(best_.program, present), true)) {
+  if (present.empty() || try_program(without(best_.program, present))) {
     return {};
   }
   // Taking one away can make another needless, as when a stall's launch moves.
   for (bool removed = true; removed;) {
     removed = false;
     for (const Feature feature : features_of(best_.program).values()) {
-      removed |= try_program(without(best_.program, Features{feature}), true);
+      removed |= try_program(without(best_.program, Features{feature}));
     }
   }
   return features_of(best_.program);
@@ -120,18 +134,25 @@ std::optional<Case> Reducer::propose(const Pass& pass, size_t part, size_t first
 }
 
 bool Reducer::still_fails(Case& candidate, size_t runner) const {
-  // Without its stall a race may still happen by luck, which must not pass for reliable.
-  const bool careful = stall_count(candidate) < stall_count(best_);
-  const auto trial = tester_.prepare(candidate);
+  const auto trial =
+      leaves_race_to_luck(candidate.program) ? std::nullopt : tester_.prepare(candidate);
   if (!trial) {
     return false;
   }
-  if (tester_.fails_like(*trial, rate_, careful, runner)) {
+  Tally seen;
+  if (tester_.fails_like(*trial, rate_, runner, &seen)) {
     return true;
   }
-  for (Program& shifted : earlier_stalls(candidate.program)) {
-    candidate.program = std::move(shifted);
-    if (tester_.fails_like(*tester_.prepare(candidate), rate_, careful, runner)) {
+  // An edit can move the launch that a stall has to hold. A reliable failure that has become flaky
+  // shows that no stall holds the right one any more.
+  const bool lost_aim =
+      rate_ >= 1 && seen.fails > 0 &&
+      reductions::count_values(candidate.program) < reductions::count_values(best_.program);
+  for (Program& aimed : lost_aim ? aimed_stalls(candidate.program, tester_.backend())
+                                 : earlier_stalls(candidate.program)) {
+    candidate.program = std::move(aimed);
+    const auto retrial = tester_.expired() ? std::nullopt : tester_.prepare(candidate);
+    if (retrial && tester_.fails_like(*retrial, rate_, runner)) {
       return true;
     }
   }

@@ -31,7 +31,8 @@ class Reducer {
   void shrink();
 
  private:
-  bool try_program(Program program, bool careful);
+  bool try_program(Program program);
+  bool leaves_race_to_luck(const Program& program) const;
   bool try_to_raise(Program program);
   bool run_pass(const Pass& pass, size_t part);
   bool drop_warmups();

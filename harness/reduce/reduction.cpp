@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/interrupt.h"
+#include "harness/reduce/boosts.h"
 #include "harness/reduce/explain.h"
 #include "program/files.h"
 #include "program/parse.h"
@@ -34,6 +35,56 @@ Tally first_failure(Runner& runner, const Trial& trial, const Header& header, Du
     tally = repeat(runner, trial, header.rate->kind, enough);
   }
   return tally.fails > 0 ? tally : repeat(runner, trial, std::nullopt, enough);
+}
+
+/// The case with stress that makes it fail more often than `repro` did, if there is such stress.
+/// In a small case every place for a stall can be tried.
+std::optional<Reducer> strengthen(const Repro& repro, const Tester& tester) {
+  if (repro.tally.rate() < 0.5) {
+    Reducer raised(repro.written, repro.tally, tester);
+    raised.raise_rate();
+    return raised.rate() >= 2 * repro.tally.rate() ? std::optional(raised) : std::nullopt;
+  }
+  const auto too_long = expires_after(std::chrono::seconds(10));
+  for (Program& program : aimed_stalls(repro.written.program, tester.backend())) {
+    Case aimed{{}, repro.written.warmups, std::move(program)};
+    const auto trial = too_long() || tester.expired() ? std::nullopt : tester.prepare(aimed);
+    if (trial && tester.fails_like(*trial, 1) && tester.fails_when_fresh(*trial)) {
+      if (const Tally tally = tester.measure(*trial); tally.fails == tally.runs) {
+        return Reducer(std::move(aimed), tally, tester);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// Tries to make a written case fail every time, and leaves the best version of it in `file`.
+Repro make_reliable(Repro repro, const Tester& tester, Header header,
+                    const std::filesystem::path& file) {
+  const auto is_wanting = [&] {
+    return repro.tally.fails > 0 && repro.tally.fails < repro.tally.runs && !tester.expired();
+  };
+  const auto keep_if_better = [&](const Case& changed) {
+    if (Repro other = write_repro(changed, tester, header, file);
+        other.tally.rate() > repro.tally.rate()) {
+      repro = std::move(other);
+    }
+  };
+  if (auto stronger = is_wanting() ? strengthen(repro, tester) : std::nullopt) {
+    const Case unshrunk = stronger->best();
+    stronger->shrink();
+    keep_if_better(stronger->best());
+    if (is_wanting()) {
+      keep_if_better(unshrunk);
+    }
+  }
+  // A runtime that loads each kernel at its first launch waits there for any stall to end.
+  if (is_wanting() && repro.tally.runs - repro.tally.fails <= 2) {
+    header.warm_runs = 1;
+    keep_if_better(repro.written);
+  }
+  write_file(file, print_case(repro.written));
+  return repro;
 }
 
 }  // namespace
@@ -69,17 +120,7 @@ Repro reduce_to_file(Reducer& reducer, const Tester& tester, const Header& heade
   reducer.on_progress(reducer.best(), "start");
   reducer.shrink();
   reducer.on_progress = nullptr;
-  Repro repro = write_repro(reducer.best(), tester, header, file);
-  // In a small case every place for a stall can be tried, which may help where it did not before.
-  if (repro.tally.fails > 0 && repro.tally.fails < repro.tally.runs && !tester.expired()) {
-    Reducer again(reducer.best(), repro.tally, tester);
-    again.raise_rate();
-    if (again.rate() >= std::min(1.0, 2 * repro.tally.rate()) && !tester.expired()) {
-      again.shrink();
-      repro = write_repro(again.best(), tester, header, file);
-    }
-  }
-  return repro;
+  return make_reliable(write_repro(reducer.best(), tester, header, file), tester, header, file);
 }
 
 int run_reduce(const ReduceOptions& options, Console& console) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "harness/reduce/boosts.h"
 #include "harness/reduce/passes.h"
@@ -60,7 +61,24 @@ void aim_at_next_launch(const Edit& edit) {
   });
 }
 
-/// The last statement that a stall can hold is the one that has to be late.
+/// Several stalls that each help a race a little often stand for one that would decide it.
+void merge_stalls(const Edit& edit) {
+  Block& block = edit.block();
+  const auto first = std::ranges::find_if(block, &Statement::is<Stall>);
+  if (std::ranges::count_if(block, &Statement::is<Stall>) < 2) {
+    return;
+  }
+  const Stall merged{first->as<Stall>()->length};
+  std::erase_if(block, std::mem_fn(&Statement::is<Stall>));
+  size_t item = 0;
+  block.insert(std::ranges::find_if(block,
+                                    [&](const Statement& each) {
+                                      return is_value_statement(each) && edit.covers(item++);
+                                    }),
+               {merged});
+}
+
+/// A stall that stands too early may work only through the launches that poison adds.
 void delay_stall(const Edit& edit) {
   size_t item = 0;
   const Statement* chosen = nullptr;
@@ -73,7 +91,7 @@ void delay_stall(const Edit& edit) {
       std::ranges::find_if(block, [&](const Statement& each) { return &each == chosen; });
   const auto held = std::find_if_not(stall, block.end(), is_stress);
   const auto next = held == block.end() ? held : std::find_if_not(held + 1, block.end(), is_stress);
-  if (next != block.end()) {
+  if (next != block.end() && std::exchange(edit.program.settings.poison, std::nullopt)) {
     std::rotate(stall, stall + 1, next);
   }
 }

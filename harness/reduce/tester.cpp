@@ -13,10 +13,11 @@ namespace {
 constexpr int64_t kFailuresToEstimate = 20;
 constexpr int64_t kMeasuredRuns = 20;
 
-/// A candidate that fails half the time passes the usual test 1 time in 8, and one that fails 80%
-/// of the time passes the careful test 1 time in 35.
-constexpr int64_t kUsualStreak = 3;
-constexpr int64_t kCarefulStreak = 16;
+/// A candidate that fails only 90% of the time gets through the long streak 1 time in 30. Where
+/// runs are slow, the short one has to do.
+constexpr int64_t kLongStreak = 32;
+constexpr int64_t kShortStreak = 4;
+constexpr auto kStreakTime = std::chrono::milliseconds(200);
 
 /// The sequential test stops at odds of 19 to 1, so it errs 1 time in 20 either way.
 const double kDecisiveOdds = std::log(19.0);
@@ -73,22 +74,34 @@ Tally Tester::estimate(const Trial& trial, int64_t most) const {
   return repeat(*runners_[0], trial, kind_, enough, patience());
 }
 
-bool Tester::fails_like(const Trial& trial, double rate, bool careful, size_t runner) const {
+bool Tester::fails_like(const Trial& trial, double rate, size_t runner, Tally* seen) const {
   const bool costly = kind_ == Kind::Hang || kind_ == Kind::Crash;
-  const int64_t streak = costly ? 1 : careful ? kCarefulStreak : kUsualStreak;
+  const auto streak = [&, slow = Clock::now() + kStreakTime] {
+    return costly ? 1 : Clock::now() < slow ? kLongStreak : kShortStreak;
+  };
   // Wald's test of `rate` against a quarter of it, which are equally likely near half of it.
   const auto odds = [&](const Tally& tally) {
     return static_cast<double>(tally.fails) * std::log(4) +
            static_cast<double>(tally.runs - tally.fails) * std::log((1 - rate) / (1 - rate / 4));
   };
   const auto accepted = [&](const Tally& tally) {
-    return rate >= 1 ? tally.fails >= streak : odds(tally) >= kDecisiveOdds;
+    return rate >= 1 ? tally.fails == tally.runs && tally.fails >= streak()
+                     : odds(tally) >= kDecisiveOdds;
   };
   const auto decided = [&](const Tally& tally) {
     const bool rejected = rate >= 1 ? tally.fails < tally.runs : odds(tally) <= -kDecisiveOdds;
     return rejected || accepted(tally) || expired();
   };
-  return accepted(repeat(*runners_[runner], trial, kind_, decided, patience()));
+  const Tally tally = repeat(*runners_[runner], trial, kind_, decided, patience());
+  if (seen != nullptr) {
+    *seen = tally;
+  }
+  return accepted(tally);
+}
+
+bool Tester::fails_when_fresh(const Trial& trial) const {
+  runners_[0]->restart();
+  return runners_[0]->run(trial, 0, 1).kind == kind_;
 }
 
 void Tester::restart() const {

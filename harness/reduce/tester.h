@@ -43,9 +43,12 @@ class Tester {
   /// Runs it until its rate is known well enough to reduce by, or `most` times.
   Tally estimate(const Trial& trial, int64_t most = 600) const;
 
-  /// Whether it fails about as often as `rate`, and not less than half as often. A `careful` test
-  /// of a reliable failure insists that it stays reliable.
-  bool fails_like(const Trial& trial, double rate, bool careful = false, size_t runner = 0) const;
+  /// Whether it fails about as often as `rate`, and not less than half as often. At a rate of 1 it
+  /// has to fail every time. `seen` gets the runs that this took.
+  bool fails_like(const Trial& trial, double rate, size_t runner = 0, Tally* seen = nullptr) const;
+
+  /// Whether it fails at once on a fresh worker, whose slow first steps undo a race won by luck.
+  bool fails_when_fresh(const Trial& trial) const;
 
   /// Makes the next runs start on fresh workers.
   void restart() const;

@@ -156,6 +156,7 @@ class ReplayRun {
     const std::string name = "case-" + std::to_string(summary_.findings.size()) + ".case";
     Case copy = stored;
     copy.header = target.header();
+    copy.header.warm_runs = stored.header.warm_runs;
     copy.header.rate = Rate{kind, tally.fails, tally.runs};
     write_file(folder_ / name, print_case(copy));
     summary_.findings.push_back({finding_id(target.name(), kind, trigger_of(stored.program)), kind,

@@ -23,6 +23,7 @@ fault early-release,hang
 careless
 require-eviction
 seen gpu Some # GPU
+warmup 2
 fails 19/20 early-free
 
 warmup {

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "generators/case_source.h"
 #include "harness/reduce/chunks.h"
+#include "harness/reduce/reduction.h"
 #include "program/print.h"
 #include "program/validate.h"
 #include "tests/support/cases.h"
@@ -111,6 +113,34 @@ TEST(Reducer, ItRaisesTheRateByAimingAStall) {
   reducer.shrink();
   EXPECT_EQ(tester.measure(Trial(reducer.best(), backend)).fails, 20);
   EXPECT_EQ(statement_count(reducer.best()), 4);
+}
+
+TEST(Reducer, ARaceThatLuckOftenWinsKeepsAStallThatAlwaysDoes) {
+  const Capabilities backend = every_capability();
+  for (int seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    // The race needs a `reverse` on another stream. Each further statement makes luck likelier.
+    Double runtime([&](const Program& program) -> std::optional<Kind> {
+      const Block& block = program.statements;
+      const auto racer = std::ranges::find_if(block, [](const Statement& each) {
+        return each.is<Compute>() && each.as<Compute>()->op == Op::Reverse &&
+               each.as<Compute>()->placement.stream != 0;
+      });
+      const bool won = racer != block.end() &&
+                       ((racer - 1)->is<Stall>() || !random.chance(std::pow(0.6, block.size())));
+      return won ? std::optional(Kind::Mismatch) : std::nullopt;
+    });
+    Case start = haystack(random);
+    for_each<Compute>(start.program.statements, [](Compute& each) { each.placement.stream = 1; });
+    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    std::ostringstream unread;
+    Console console(unread);
+    const Repro repro = reduce_to_file(reducer, tester, {}, Scratch() / "t.case", console);
+    EXPECT_THAT(print_program(repro.written.program),
+                ::testing::ContainsRegex("stall 100ms\n[a-z0-9]+ = reverse"));
+    EXPECT_EQ(statement_count(repro.written), 4);
+  }
 }
 
 TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
