@@ -22,7 +22,7 @@ struct TargetChoice {
   /// runtime, so they are not taken over when the runtime is another.
   TargetChoice over(const TargetChoice& weaker) const;
 
-  auto operator<=>(const TargetChoice&) const = default;
+  bool operator==(const TargetChoice&) const = default;
 };
 
 /// A backend that has started and declared itself.

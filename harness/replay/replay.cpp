@@ -186,12 +186,13 @@ int64_t runs_to_see(const Rate& rate) {
 
 Replayer::Started& Replayer::start(const TargetChoice& choice) {
   // One idle worker at a time, since each holds memory on the GPU.
-  for (auto& [other, started] : started_) {
-    if (other != choice && started.runner) {
-      started.runner->stop();
+  for (Started& other : started_) {
+    if (other.choice != choice && other.runner) {
+      other.runner->stop();
     }
   }
-  Started& started = started_[choice];
+  const auto found = std::ranges::find(started_, choice, &Started::choice);
+  Started& started = found != started_.end() ? *found : started_.emplace_back(Started{choice});
   if (!started.target && started.missing.empty()) {
     try {
       started.target = std::make_unique<Target>(choice);
@@ -230,7 +231,7 @@ Replayer::Result Replayer::replay(const Case& stored, const std::filesystem::pat
 
 uint64_t Replayer::executions() const {
   uint64_t total = 0;
-  for (const auto& [choice, started] : started_) {
+  for (const Started& started : started_) {
     total += started.runner ? started.runner->executions() : 0;
   }
   return total;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
+#include <vector>
 
 #include "harness/reduce/tester.h"
 #include "harness/target.h"
@@ -31,13 +31,14 @@ class Replayer {
 
  private:
   struct Started {
+    TargetChoice choice;
     std::unique_ptr<Target> target;
     std::unique_ptr<WorkerRunner> runner;
     std::string missing;  ///< Why there is no target.
   };
   Started& start(const TargetChoice& choice);
 
-  std::map<TargetChoice, Started> started_;
+  std::vector<Started> started_;
 };
 
 struct ReplayOptions {
