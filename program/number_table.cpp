@@ -8,7 +8,12 @@
 namespace gpufuzz {
 namespace {
 
+constexpr std::string_view kMinusSign = "\xe2\x88\x92";
+
 bool looks_numeric(std::string cell) {
+  if (cell.starts_with(kMinusSign)) {
+    cell.erase(0, kMinusSign.size());
+  }
   std::ranges::replace(cell, ',', '.');
   const std::string word = lower_case(cell);
   return parse_number<double>(cell) || word == "true" || word == "false";
@@ -56,6 +61,30 @@ char separator_of(const std::vector<std::string_view>& lines) {
   return separator;
 }
 
+bool has_decimal_comma(const Cell& cell) {
+  return std::ranges::count(cell.text, ',') == 1 && cell.text.find('.') == std::string::npos;
+}
+
+/// 2,000 is two or two thousand. It is two beside semicolons, or beside a cell such as 1,5.
+void read_decimal_commas(std::vector<Cell>& table, char separator,
+                         const std::filesystem::path& path) {
+  const auto is_plainly_decimal = [](const Cell& cell) {
+    return has_decimal_comma(cell) && cell.text.size() - cell.text.find(',') != 4;
+  };
+  const bool decimal = separator == ';' || std::ranges::any_of(table, is_plainly_decimal);
+  for (Cell& cell : table) {
+    if (!has_decimal_comma(cell)) {
+      continue;
+    }
+    if (!decimal) {
+      throw InputError(path, cell.line,
+                       "the comma in " + in_quotes(cell.text) +
+                           " may mark decimals or thousands; write a point, or leave it out");
+    }
+    std::ranges::replace(cell.text, ',', '.');
+  }
+}
+
 }  // namespace
 
 std::vector<Cell> read_number_table(const std::filesystem::path& path) {
@@ -75,10 +104,13 @@ std::vector<Cell> read_number_table(const std::filesystem::path& path) {
       if (cell.empty()) {
         throw InputError(path, line, "a cell between two numbers is empty; fill it in");
       }
-      std::ranges::replace(cell, ',', '.');
+      if (cell.starts_with(kMinusSign)) {
+        cell.replace(0, kMinusSign.size(), "-");
+      }
       table.push_back({std::move(cell), line});
     }
   }
+  read_decimal_commas(table, separator, path);
   return table;
 }
 

@@ -27,14 +27,21 @@ Placement parse_placement(Words& words) {
   }
 }
 
-Literal read_csv(std::string_view name, DType dtype, const std::filesystem::path& folder) {
+Literal read_csv(std::string_view name, const Type& type, const std::filesystem::path& folder) {
   if (name.size() >= 2 && name.starts_with('"') && name.ends_with('"')) {
     name = name.substr(1, name.size() - 2);
   }
   const std::filesystem::path path = folder / name;
+  const std::vector<Cell> cells = read_number_table(path);
   Literal literal;
-  for (const Cell& cell : read_number_table(path)) {
-    literal.values.push_back(parse_cell(cell, dtype, path));
+  for (const Cell& cell : cells) {
+    literal.values.push_back(parse_cell(cell, type.dtype, path));
+  }
+  if (std::ssize(cells) != type.elements()) {
+    throw InputError(path, cells.empty() ? 0 : cells.front().line,
+                     "there are " + std::to_string(cells.size()) + " numbers from here on, and " +
+                         format_type(type) + " needs " + std::to_string(type.elements()) +
+                         "; rows above that do not start with a number count as titles");
   }
   return literal;
 }
@@ -80,7 +87,7 @@ Input parse_input(Name name, Words& words, const std::filesystem::path& folder) 
       }
       input.data.emplace_back(std::move(literal));
     } else if (const auto file = words.take_key("csv")) {
-      input.data.emplace_back(read_csv(*file, dtype, folder));
+      input.data.emplace_back(read_csv(*file, input.type, folder));
     } else {
       input.data.emplace_back(parse_seeded(words, dtype));
     }

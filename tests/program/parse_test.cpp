@@ -86,6 +86,12 @@ TEST(Format, CsvInputsReadAsSpreadsheetsSaveThem) {
   }
   folder.write("my data.csv", "1,2\n3,four\n");
   EXPECT_THAT(input_error_of([&] { read_case(path); }), HasSubstr("my data.csv:2: 'four' is not"));
+  folder.write("my data.csv", "1,\"2,000\"\n3,4\n");
+  EXPECT_THAT(input_error_of([&] { read_case(path); }),
+              HasSubstr("my data.csv:1: the comma in '2,000'"));
+  folder.write("my data.csv", "n/a,2\n3,4\n");
+  EXPECT_THAT(input_error_of([&] { read_case(path); }),
+              HasSubstr("my data.csv:2: there are 2 numbers"));
   folder.write("my data.csv", "1,,2\n3,4\n");
   EXPECT_THAT(input_error_of([&] { read_case(path); }), HasSubstr("my data.csv:1: a cell between"));
 }
