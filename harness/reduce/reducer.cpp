@@ -212,6 +212,23 @@ bool Reducer::drop_warmups() {
                       });
 }
 
+/// A nursery or a cap may only be standing in for a collection and a write. Spelling those out can
+/// fail in a large case and work in a small one, and leaves one bug with one trigger.
+bool Reducer::trade_for_plainer_stress() {
+  const Features before = features_of(best_.program);
+  if (!before.has(Feature::Release)) {
+    return false;
+  }
+  Reducer plainer = *this;
+  plainer.raise_rate();
+  const Features after = plainer.keep_needed_features();
+  if (after == before || !(after - before).empty()) {
+    return false;
+  }
+  accept(std::move(plainer.best_), "spell out the stress");
+  return true;
+}
+
 void Reducer::shrink() {
   for (bool changed = true; changed && !tester_.expired();) {
     changed = drop_warmups();
@@ -220,6 +237,7 @@ void Reducer::shrink() {
         changed |= run_pass(pass, part);
       }
     }
+    changed = changed || (!tester_.expired() && trade_for_plainer_stress());
   }
 }
 

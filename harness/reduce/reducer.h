@@ -36,6 +36,7 @@ class Reducer {
   bool try_to_raise(Program program);
   bool run_pass(const Pass& pass, size_t part);
   bool drop_warmups();
+  bool trade_for_plainer_stress();
   std::optional<Case> propose(const Pass& pass, size_t part, size_t first, size_t last) const;
   bool still_fails(Case& candidate, size_t runner) const;
   void accept(Case better, std::string_view how);

@@ -113,6 +113,20 @@ TEST(Campaign, AKilledWorkerCostsOneCase) {
   EXPECT_EQ(summary["lost_cases"], 1);
 }
 
+TEST(Campaign, AWrongValueThatNeverRecursIsStillReported) {
+  const Scratch folder;
+  const std::string once = altered_example(
+      folder, "            else:\n                send(",
+      "            else:\n                if any(outputs) and not os.path.exists('seen'):\n"
+      "                    os.mkdir('seen')\n                    outputs = bytes(len(outputs))\n   "
+      "             send(");
+  const auto [finished, summary, out] =
+      campaign(folder, "--seed 1 --cases 5 --elements 8 --jobs 1 --worker " + shell_quote(once));
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_EQ(summary["findings"][0]["id"], "mismatch-unrepeated");
+  EXPECT_THAT(finished.out, HasSubstr("fails 0 of 300, so below 1%"));
+}
+
 TEST(Campaign, AFailureThatNeedsAnEarlierCaseGetsItAsAWarmUp) {
   const Scratch folder;
   // Once this worker has run a fold, the next program that it is sent negates wrongly.

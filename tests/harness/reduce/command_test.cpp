@@ -1,3 +1,4 @@
+#include "harness/reduce/explain.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "tests/support/cases.h"
@@ -33,6 +34,29 @@ TEST(ReduceCommand, RecognisesPoisonAndZeros) {
   write_faulty(folder, "stale-eviction", "x = fill i32[4] 5\nevict x\noutput x");
   run_gpufuzz(folder, {"reduce", "t.case", "-o", "zeros.case"});
   EXPECT_THAT(read_text_file(folder / "zeros.case"), HasSubstr("look like zeros."));
+}
+
+TEST(ReduceCommand, AFailureThatSparesAFreshWorkersFirstRunGetsAWarmUp) {
+  const Scratch folder;
+  const std::string worker =
+      altered_example(folder, "                outputs, stress = run(statements, inputs)\n",
+                      "                outputs, stress = run(statements, inputs)\n                "
+                      "ELEMENTWISE['neg'] = abs\n");
+  folder.write("t.case", "gpufuzz 1\nx = input i32[4] seed=1\ny = neg x\noutput y");
+  ASSERT_EQ(run_gpufuzz(folder, {"--reduce", "t.case", "--worker", worker, "--jobs", "1"}).status,
+            0);
+  const Header header = read_case(folder / "t.reduced.case").header;
+  EXPECT_EQ(header.warm_runs, 1);
+  EXPECT_EQ(header.rate, (Rate{Kind::Mismatch, 20, 20}));
+  EXPECT_THAT(run_gpufuzz(folder, {"replay", "t.reduced.case", "--worker", worker}).out,
+              HasSubstr("fails 20/20"));
+}
+
+TEST(Explain, RecognisesThePreviousRunsData) {
+  const Case stale = case_of("x = input u8[2] values=[1,2] | values=[3,4]\ny = add x x\noutput y");
+  const Verdict second{.mismatch = compare_outputs(evaluate(stale.program, {}, 1), Bytes{2, 4}),
+                       .run = 1};
+  EXPECT_EQ(describe_wrong_data(stale, second, {}), "the previous run's y");
 }
 
 TEST(ReduceCommand, ACaseThatPassesIsLeftAlone) {

@@ -156,6 +156,21 @@ TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
                   ". = input i32\\[33\\] seed=1\nz = scan . axis=0 with=add\noutput z\n"));
 }
 
+TEST(Reducer, ANurseryOrACapThatOnlyCausesACollectionIsSpelledOut) {
+  Sim sim({"early-release"});
+  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Mismatch,
+                      [] { return false; });
+  for (const std::string setting : {"nursery 8KiB\n", "cap 8KiB\n"}) {
+    Case start = case_of(setting +
+                         "x = input i32[1024] seed=1\nstall 1ms\ny = add x x on s1\ndrop x\n"
+                         "z = fill i32[1024] 7\noutput y");
+    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    reducer.shrink();
+    EXPECT_THAT(features_of(reducer.best().program).names(),
+                ElementsAre("early-release", "streams", "stall"));
+  }
+}
+
 TEST(Reducer, AnOomIsNotReducedToOneThatTheContractAllows) {
   Sim sim({"no-eviction"});
   Case start =
