@@ -155,7 +155,8 @@ std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attribute
     }
     const Compute& compute = *out.block.back().as<Compute>();
     if (!can_use(op, compute.subject) || !options.backend.dtypes.has(compute.type.dtype) ||
-        compute.type.elements() > palette.largest || !evaluate_last()) {
+        nominal_count(compute.type.shape) > static_cast<double>(palette.largest) ||
+        !evaluate_last()) {
       return false;
     }
     const Array& result = value_of(name);

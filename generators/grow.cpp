@@ -28,9 +28,8 @@ class Proposal {
 
   /// How long the axis can get before the array is too large.
   int64_t room() const {
-    const AxisView view = view_along(type_.shape, attributes_.axis);
     const int64_t largest = std::min(builder_.palette.largest, 2 * type_.elements() + 1100);
-    return largest / std::max<int64_t>(view.outer * view.inner, 1);
+    return largest / static_cast<int64_t>(nominal_count(with_extent(1).shape));
   }
 
   Type with_extent(int64_t extent) const {
@@ -94,7 +93,7 @@ class Proposal {
       attributes_.shape = type_.shape;
       attributes_.shape.insert(
           attributes_.shape.begin() + axis,
-          draw_extent(random_, wanted / std::max<int64_t>(type_.elements(), 1)));
+          draw_extent(random_, wanted / static_cast<int64_t>(nominal_count(type_.shape))));
       for (int64_t i = 0; i < type_.rank(); ++i) {
         attributes_.axes.push_back(i < axis ? i : i + 1);
       }
@@ -174,7 +173,7 @@ class Proposal {
     Type right = type_;
     right.shape[type_.rank() - 2] = type_.shape.back();
     right.shape.back() = columns;
-    if (right.elements() > builder_.palette.largest) {
+    if (nominal_count(right.shape) > static_cast<double>(builder_.palette.largest)) {
       return false;
     }
     operands_.push_back(builder_.operand_of(right));

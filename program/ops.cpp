@@ -213,13 +213,9 @@ DType subject_of(Op op, const Attributes& attributes, std::span<const Type> oper
 
 void check_shape(const Shape& shape) {
   typing::require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
-  // Empty axes count as 1, since folding one away leaves the product of the others.
-  double elements = 1;
-  for (const int64_t extent : shape) {
-    typing::require(extent >= 0, "an extent is negative");
-    elements *= static_cast<double>(std::max<int64_t>(extent, 1));
-  }
-  typing::require(elements <= limits::kArrayElements,
+  typing::require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }),
+                  "an extent is negative");
+  typing::require(nominal_count(shape) <= limits::kArrayElements,
                   "the array is past the limit of 16,777,216 elements");
 }
 

@@ -1,5 +1,6 @@
 #include "program/types.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -83,6 +84,14 @@ int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
     count *= extent;
+  }
+  return count;
+}
+
+double nominal_count(const Shape& shape) {
+  double count = 1;
+  for (const int64_t extent : shape) {
+    count *= static_cast<double>(std::max<int64_t>(extent, 1));
   }
   return count;
 }

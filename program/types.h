@@ -37,6 +37,10 @@ int64_t highest_of(DType dtype);
 using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
 
+/// The same with empty axes counted as 1. An op on an empty array may still visit that many lines,
+/// and folding an empty axis away leaves that many elements.
+double nominal_count(const Shape& shape);
+
 /// A dense row-major array.
 struct Type {
   DType dtype = DType::I32;

@@ -193,6 +193,25 @@ class Validator {
 /// Starting a statement costs the reference about as much as this many elements do.
 constexpr double kWorkPerStatement = 200;
 
+double work_of_op(const Compute& compute, const std::unordered_map<Name, const Type*>& types) {
+  const auto operand = [&](size_t i) -> const Type& { return *types.at(compute.operands[i]); };
+  double work = nominal_count(compute.type.shape);
+  if (compute.op == Op::Matmul) {
+    work *= static_cast<double>(operand(0).shape.back() + 1);
+  } else if (compute.op == Op::Stencil) {
+    work *= static_cast<double>(compute.attributes.weights.size());
+  } else if (compute.op == Op::ScanSegments) {
+    // Each line visits every segment, however many of those are empty.
+    Shape visits = compute.type.shape;
+    visits[compute.attributes.axis] = operand(1).elements();
+    work += nominal_count(visits);
+  }
+  for (size_t i = 0; i < compute.operands.size(); ++i) {
+    work = std::max(work, nominal_count(operand(i).shape));
+  }
+  return work;
+}
+
 double work_in(const Block& block, std::unordered_map<Name, const Type*>& types) {
   double work = kWorkPerStatement;
   for (const Statement& statement : block) {
@@ -202,15 +221,7 @@ double work_in(const Block& block, std::unordered_map<Name, const Type*>& types)
       work += static_cast<double>(input->type.elements());
     } else if (const auto* compute = statement.as<Compute>()) {
       types[compute->name] = &compute->type;
-      int64_t elements = compute->type.elements();
-      if (compute->op == Op::Matmul) {
-        elements *= types.at(compute->operands[0])->shape.back() + 1;
-      }
-      elements *= std::max<int64_t>(std::ssize(compute->attributes.weights), 1);
-      for (const Name& operand : compute->operands) {
-        elements = std::max(elements, types.at(operand)->elements());
-      }
-      work += static_cast<double>(elements);
+      work += work_of_op(*compute, types);
     } else if (const auto* loop = statement.as<Loop>()) {
       for (const Carried& carried : loop->carried) {
         types[carried.parameter] = types[carried.result] = &carried.type;

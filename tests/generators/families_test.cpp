@@ -1,5 +1,6 @@
 #include <set>
 
+#include "generators/builder.h"
 #include "generators/case_source.h"
 #include "program/edit.h"
 #include "program/print.h"
@@ -92,6 +93,19 @@ TEST(Generators, SizeFlagsFixTheSize) {
     EXPECT_EQ(std::ranges::count_if(program.statements, is_value_statement), 20)
         << print_program(program);
     EXPECT_EQ(program.statements[0].as<Input>()->type.elements(), 4096);
+  }
+}
+
+TEST(Generators, AnEmptyArrayIsNoLongerThanAFullOneMayBe) {
+  const GeneratorOptions options{every_capability()};
+  for (int seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    Builder builder(random, options, {{Op::Broadcast, Op::Concat, Op::Gather}, {DType::I32}});
+    builder.add_input({DType::I32, {1024, 0}});
+    grow_to(builder, 30);
+    for (const Statement& statement : builder.out.block) {
+      EXPECT_LE(nominal_count(values_defined(statement)[0].type.shape), builder.palette.largest);
+    }
   }
 }
 
