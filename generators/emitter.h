@@ -18,6 +18,8 @@ class Emitter {
   Name apply(Op op, Names operands, Attributes attributes = {});
   Name input(Type type, Data data, const Name& name = "");
   Name fill(const Type& type, double value);
+  /// A fill that stands out if it lands in another array's memory.
+  Name overwriter(const Type& type) { return fill(type, type.dtype == DType::Bool ? 1 : 113); }
   /// The sum of all elements.
   Name total(Name name);
   /// `name` repeated along a new axis at `axis`.

@@ -85,7 +85,7 @@ void write_same_size(Plan& plan, const Type& type, bool in_loop, Emitter& out) {
     return;
   }
   const Name name = can_fill && (in_loop || plan.random.chance(0.7))
-                        ? out.fill(type, type.dtype == DType::Bool ? 1 : 113)
+                        ? out.overwriter(type)
                         : out.input(type, default_data(type.dtype, plan.random.below(100'000)));
   placement_of(out.block.back())->stream = plan.draw_stream();
   out.block.push_back({Drop{name}});

@@ -85,6 +85,10 @@ bool is_value_statement(const Statement& statement) {
   return statement.is<Input>() || statement.is<Compute>() || statement.is<Loop>();
 }
 
+bool is_stress(const Statement& statement) {
+  return !is_value_statement(statement) && !statement.is<Output>();
+}
+
 std::vector<Value> outputs_of(const Program& program) {
   std::unordered_map<Name, Type> types;
   std::vector<Value> outputs;

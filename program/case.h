@@ -221,6 +221,9 @@ const Placement* placement_of(const Statement& statement);
 /// Whether it is an input, an op or a loop.
 bool is_value_statement(const Statement& statement);
 
+/// Whether it is neither that nor an output, so that deleting it changes no result.
+bool is_stress(const Statement& statement);
+
 /// The outputs of a validated program, in order.
 std::vector<Value> outputs_of(const Program& program);
 

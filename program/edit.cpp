@@ -209,9 +209,7 @@ void remove_dead(Block& block) {
 
 void remove_stress(Program& program) {
   program.settings = {};
-  erase_statements(program.statements, [](const Statement& statement) {
-    return !is_value_statement(statement) && !statement.is<Output>();
-  });
+  erase_statements(program.statements, is_stress);
   for_each_statement(program.statements, [](Statement& statement) {
     if (Placement* placement = placement_of(statement)) {
       *placement = {};

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <memory>
 
+#include "harness/cli/flags.h"
 #include "harness/exec/search.h"
 #include "harness/exec/strategy.h"
 
@@ -23,19 +24,12 @@ struct ExecFlags {
   bool interesting = false;
 };
 
-/// Applies `parse`, refuses zero, and puts the flag's name before any complaint.
 template <class Parse>
-auto read_flag(const std::string& flag, const std::optional<std::string>& text, Parse parse) {
-  using Value = std::invoke_result_t<Parse, std::string>;
-  try {
-    const auto value = text ? std::optional(parse(*text)) : std::nullopt;
-    if (value && *value <= Value{}) {
-      throw InputError("it must be above 0");
-    }
-    return value;
-  } catch (const InputError& error) {
-    throw InputError(flag + ": " + error.what());
-  }
+auto positive_flag(const char* name, const Flag& flag, Parse parse) {
+  return parse_flag(name, flag, [&](const std::string& text) {
+    const auto value = parse(text);
+    return value > decltype(value){} ? value : throw InputError("it must be above 0");
+  });
 }
 
 int parse_run_count(const std::string& text) {
@@ -82,10 +76,10 @@ int run_exec(const ExecFlags& flags) {
       .setup = {.command = command,
                 .directory = std::filesystem::current_path(),
                 .compare = parse_named<Compare>(flags.compare),
-                .timeout = read_flag("--timeout", flags.timeout, parse_duration),
-                .memory = read_flag("--memory", flags.memory, parse_size).value_or(0)},
-      .runs = read_flag("--runs", flags.runs, parse_run_count),
-      .time = read_flag("--time", flags.time, parse_duration),
+                .timeout = positive_flag("--timeout", flags.timeout, parse_duration),
+                .memory = positive_flag("--memory", flags.memory, parse_size).value_or(0)},
+      .runs = positive_flag("--runs", flags.runs, parse_run_count),
+      .time = positive_flag("--time", flags.time, parse_duration),
       .out = flags.out};
   if (flags.stress) {
     read_stress(*flags.stress, options);

@@ -14,16 +14,6 @@ constexpr uint64_t kMostElements = 1 << 20;
 constexpr uint64_t kMostStatements = 10'000;
 constexpr uint64_t kMostSize = limits::kCaseElements / 8;
 
-template <class Parse>
-auto parse_flag(const char* name, const Flag& flag, Parse parse)
-    -> std::optional<decltype(parse(*flag))> {
-  try {
-    return flag ? std::optional(parse(*flag)) : std::nullopt;
-  } catch (const InputError& error) {
-    throw InputError(std::string(name) + ": " + error.what());
-  }
-}
-
 template <class Enum>
 EnumSet<Enum> parse_set(const std::string& text) {
   EnumSet<Enum> set;

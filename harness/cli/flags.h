@@ -11,6 +11,17 @@ namespace gpufuzz {
 
 using Flag = std::optional<std::string>;
 
+/// Applies `parse` to a flag that was given, and puts the flag's name before any complaint.
+template <class Parse>
+auto parse_flag(const char* name, const Flag& flag, Parse parse)
+    -> std::optional<decltype(parse(*flag))> {
+  try {
+    return flag ? std::optional(parse(*flag)) : std::nullopt;
+  } catch (const InputError& error) {
+    throw InputError(std::string(name) + ": " + error.what());
+  }
+}
+
 struct TargetFlags {
   Flag backend;
   Flag worker;

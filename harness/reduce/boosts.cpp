@@ -45,7 +45,7 @@ void write_over_dropped(Block& block, const Capabilities& backend) {
     }
     for (const Name& name : out.block.back().is<Collect>() ? std::exchange(dropped, {}) : Names()) {
       if (const Type type = out.type_of(name); backend.has(Op::Fill, type.dtype)) {
-        out.fill(type, type.dtype == DType::Bool ? 1 : 113);
+        out.overwriter(type);
         placement_of(out.block.back())->stream = backend.streams - 1;
       }
     }

@@ -119,7 +119,7 @@ std::vector<std::string> needed_stress(const Case& reduced, const Tally& tally,
   std::vector<std::string> needed;
   size_t item = 0;
   for_each_statement(program.statements, [&](const Statement& statement) {
-    if (!is_value_statement(statement) && !statement.is<Output>()) {
+    if (is_stress(statement)) {
       Program fewer = program;
       reductions::delete_stress({fewer, item, item + 1, tester.backend()});
       ++item;

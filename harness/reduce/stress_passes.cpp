@@ -9,13 +9,6 @@
 #include "program/memory_needs.h"
 
 namespace gpufuzz::reductions {
-namespace {
-
-bool is_stress(const Statement& statement) {
-  return !is_value_statement(statement) && !statement.is<Output>();
-}
-
-}  // namespace
 
 size_t count_once(const Program& /*program*/) { return 1; }
 
