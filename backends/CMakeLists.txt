@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpufuzz_backends STATIC ${sources})
 target_link_libraries(gpufuzz_backends
-  PUBLIC gpufuzz_program Threads::Threads
+  PUBLIC gpufuzz_reference Threads::Threads
   PRIVATE Boost::filesystem nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 # A folder with a CMakeLists.txt builds itself.

@@ -39,6 +39,7 @@ Json reply_json(const Capabilities& declared) {
           {"free_memory", declared.free_memory},
           {"footprint", declared.footprint},
           {"gpu_jobs", declared.gpu_jobs},
+          {"rounds", declared.rounds},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
           {"run_seconds", Seconds(declared.run_deadline).count()}};
 }
@@ -122,6 +123,7 @@ Capabilities decode_hello(const Json& json) {
   declared.free_memory = bytes_under(json, "free_memory");
   declared.footprint = bytes_under(json, "footprint");
   declared.gpu_jobs = json.value("gpu_jobs", declared.gpu_jobs);
+  declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
   return declared;

@@ -48,15 +48,15 @@ struct CaseSource::Choice {
   rc::Gen<Case> generator;
 };
 
-CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed) : seed_(seed) {
+CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
+    : options_(std::make_shared<const GeneratorOptions>(options)), seed_(seed) {
   std::ranges::for_each(options.families, check_family);
   std::vector<Choice> choices;
   if (options.from) {
     if (const auto lacking = first_unsupported(options.from->program, options.backend)) {
       throw EnvironmentError("the case needs " + *lacking + ", which the backend lacks");
     }
-    const auto shared = std::make_shared<const GeneratorOptions>(options);
-    choices.push_back({"from", seeded_generator([shared](Random& random) {
+    choices.push_back({"from", seeded_generator([shared = options_](Random& random) {
                          return draw_neighbour(random, *shared);
                        })});
   }
@@ -82,6 +82,19 @@ GeneratedCase CaseSource::operator()(uint64_t index) const {
   Random random(mix_seeds(seed_, index));
   const Choice& choice = (*choices_)[random.below(choices_->size())];
   return {choice.family, choice.generator(rc::Random(random.next()), rc::kNominalSize).value()};
+}
+
+GeneratedCase CaseSource::round_of(const GeneratedCase& first, uint64_t index,
+                                   uint64_t round) const {
+  GeneratedCase next = first;
+  if (round > 0) {
+    Random random(mix_seeds(mix_seeds(seed_, index), round));
+    const auto family = std::ranges::find(families(), first.family, &Family::name);
+    redraw_data(next.generated.program, *options_, random);
+    redraw_stress(next.generated.program, *options_,
+                  family == families().end() ? kLifetimeStress : family->favourite, random);
+  }
+  return next;
 }
 
 }  // namespace gpufuzz

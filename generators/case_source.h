@@ -22,9 +22,14 @@ class CaseSource {
 
   GeneratedCase operator()(uint64_t index) const;
 
+  /// The same program as `first`, which is case `index`, with other data and stress. Round 0 is
+  /// `first` itself.
+  GeneratedCase round_of(const GeneratedCase& first, uint64_t index, uint64_t round) const;
+
  private:
   struct Choice;
   std::shared_ptr<const std::vector<Choice>> choices_;
+  std::shared_ptr<const GeneratorOptions> options_;
   uint64_t seed_;
 };
 

@@ -7,6 +7,7 @@
 #include "generators/gradient.h"
 #include "generators/health.h"
 #include "generators/shapes.h"
+#include "generators/stress_plan.h"
 #include "program/validate.h"
 
 namespace gpufuzz {
@@ -209,7 +210,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"dag", 8, has_add, build_dag, {}},
     {"grad", 4, has_gradients, build_grad, {}},
     {"gmm", 1, has_gmm, build_gmm, {}},
-    {"lifetime", 6, has_add, build_lifetime, {Stress::EarlyRelease, Stress::Stall}},
+    {"lifetime", 6, has_add, build_lifetime, kLifetimeStress},
     {"pressure", 1, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
 });
 

@@ -108,9 +108,19 @@ Case draw_neighbour(Random& random, const GeneratorOptions& options) {
   if (keeps_stress) {
     vary_stress(program, options, random);
   } else {
-    add_stress(program, options, {Stress::EarlyRelease, Stress::Stall}, random);
+    add_stress(program, options, kLifetimeStress, random);
   }
   return neighbour;
+}
+
+void redraw_data(Program& program, const GeneratorOptions& options, Random& random) {
+  try_change(program, options, [&](Program& changed) {
+    for_each<Input>(changed.statements, [&](Input& input) {
+      if (auto* seeded = std::get_if<Seeded>(input.data.data())) {
+        seeded->seed = random.below(100'000);
+      }
+    });
+  });
 }
 
 }  // namespace gpufuzz

@@ -19,6 +19,7 @@ struct Plan {
   const Capabilities& backend;
   Random& random;
   int streams = 1;
+  bool may_add = true;  ///< Value statements.
 
   int draw_stream() { return static_cast<int>(random.below(streams)); }
 };
@@ -126,7 +127,7 @@ void drop_early(Plan& plan, Block& block, const Loop* loop, Release release, Emi
     }
     if (plan.random.chance(release.collect)) {
       out.block.push_back({Collect{}});
-      if (plan.random.chance(release.reuse)) {
+      if (plan.may_add && plan.random.chance(release.reuse)) {
         write_same_size(plan, plan.random.pick(dying[i]).type, loop != nullptr, out);
       }
     }
@@ -237,6 +238,27 @@ StressModes draw_modes(StressModes allowed, StressModes favourite, Random& rando
   return modes;
 }
 
+void apply_modes(Plan& plan, StressModes modes) {
+  Random& random = plan.random;
+  const auto wants_drops = [&](const ModeRow& row) {
+    return modes.has(row.mode) && row.needs_garbage;
+  };
+  if (std::ranges::any_of(kModes, wants_drops) && plan.backend.stress.has(Stress::EarlyRelease)) {
+    add_drops(plan, modes.has(Stress::EarlyRelease) ? Release{random.pick(std::array{0.3, 1.0}),
+                                                              random.pick(std::array{0.1, 0.5})}
+                                                    : Release{});
+  }
+  if (plan.backend.measures && random.chance(0.4)) {
+    add_measure(plan);
+  }
+  for (const ModeRow& row : kModes) {
+    if (modes.has(row.mode) && row.apply != nullptr) {
+      row.apply(plan);
+    }
+  }
+  validate(plan.program);
+}
+
 }  // namespace
 
 Duration draw_stall_length(Random& random) {
@@ -251,23 +273,15 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
   Plan plan{program, backend, random,
             std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4}))};
   place_statements(plan);
-  const auto wants_drops = [&](const ModeRow& row) {
-    return modes.has(row.mode) && row.needs_garbage;
-  };
-  if (std::ranges::any_of(kModes, wants_drops) && backend.stress.has(Stress::EarlyRelease)) {
-    add_drops(plan, modes.has(Stress::EarlyRelease) ? Release{random.pick(std::array{0.3, 1.0}),
-                                                              random.pick(std::array{0.1, 0.5})}
-                                                    : Release{});
-  }
-  if (backend.measures && random.chance(0.4)) {
-    add_measure(plan);
-  }
-  for (const ModeRow& row : kModes) {
-    if (modes.has(row.mode) && row.apply != nullptr) {
-      row.apply(plan);
-    }
-  }
-  validate(program);
+  apply_modes(plan, modes);
+}
+
+void redraw_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
+                   Random& random) {
+  program.settings = {};
+  erase_statements(program.statements, is_stress);
+  Plan plan{.program = program, .backend = options.backend, .random = random, .may_add = false};
+  apply_modes(plan, draw_modes(options.stress & options.backend.stress, favourite, random));
 }
 
 }  // namespace gpufuzz

@@ -5,10 +5,18 @@
 
 namespace gpufuzz {
 
+/// What it takes to see an array released too soon.
+constexpr StressModes kLifetimeStress{Stress::EarlyRelease, Stress::Stall};
+
 /// Adds streams, hints and a random subset of the allowed stress modes to a validated program that
 /// has none. The `favourite` modes are nearly always among them. The outputs keep their values.
 void add_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
                 Random& random);
+
+/// Replaces a program's settings and stress statements. Its value statements and their hints stay,
+/// so that a worker need not compile it again.
+void redraw_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
+                   Random& random);
 
 /// From 100 us to 50 ms: a stall must outlast whatever the host does meanwhile, and a collection
 /// takes some runtimes tens of milliseconds.

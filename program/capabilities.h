@@ -64,6 +64,9 @@ struct Capabilities {
   uint64_t footprint = 0;
   /// Processes take turns on a GPU, so past this many workers they only wait for each other.
   uint64_t gpu_jobs = 4;
+  /// Where compiling costs far more than running: how often a campaign runs each program, with
+  /// fresh data and stress.
+  uint64_t rounds = 1;
   Duration prepare_deadline = std::chrono::seconds(60);
   Duration run_deadline = std::chrono::seconds(30);
 

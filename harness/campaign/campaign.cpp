@@ -18,9 +18,11 @@ constexpr size_t kRememberedCases = 1000;
 /// One worker, and the thread that feeds it.
 struct Lane {
   std::unique_ptr<WorkerRunner> runner;
-  std::mutex running;         ///< Held while it runs a case of the search.
-  std::deque<uint64_t> past;  ///< What its worker has run, up to the case that was judged last.
+  std::mutex running;  ///< Held while it runs a case of the search.
+  /// The cases and rounds that its worker has run, up to the one that was judged last.
+  std::deque<std::pair<uint64_t, uint64_t>> past;
   uint64_t generation = 0;
+  std::optional<uint64_t> failed;  ///< The last case that did; its other rounds add nothing.
 };
 
 /// A case that a worker has run, and that is yet to be judged.
@@ -109,7 +111,8 @@ class Campaign {
   /// Judges each case, and fetches the one after the next, while the worker runs the next.
   void work(Lane& lane, Feed& feed) {
     std::optional<Finished> last;
-    std::optional<ReadyCase> ready = feed.next();
+    Rounds rounds(feed, source_, target_.capabilities());
+    std::optional<ReadyCase> ready = rounds.next();
     while ((ready && !over()) || last) {
       std::optional<Finished> current;
       std::optional<Verdict> verdict;
@@ -127,11 +130,12 @@ class Campaign {
           last.reset();
         }
         if (current) {
-          ready = feed.next();
+          ready = rounds.next();
           current->execution = lane.runner->collect();
         }
       }
-      if (last) {
+      if (last && std::exchange(lane.failed, last->ready.index) != last->ready.index) {
+        rounds.give_up(last->ready.index);
         handle_failure(lane, last->ready, std::move(*verdict));
       }
       last = std::move(current);
@@ -142,7 +146,7 @@ class Campaign {
     if (std::exchange(lane.generation, finished.generation) != finished.generation) {
       lane.past.clear();
     }
-    lane.past.push_back(finished.ready.index);
+    lane.past.emplace_back(finished.ready.index, finished.ready.round);
     if (lane.past.size() > kRememberedCases) {
       lane.past.pop_front();
     }
@@ -154,12 +158,14 @@ class Campaign {
   void count(const ReadyCase& ready, const Verdict& verdict) {
     const std::lock_guard lock(counting_);
     FamilyTotals& family = summary_.families[std::string(ready.source.family)];
-    ++family.cases;
+    // Later rounds are further executions of a case that is counted already.
+    const uint64_t cases = ready.round == 0 ? 1 : 0;
+    family.cases += cases;
     family.undetermined += ready.undetermined;
-    summary_.out_of_memory += verdict.excused ? 1 : 0;
+    summary_.out_of_memory += verdict.excused ? cases : 0;
     for (const Stress mode : summary_.modes.values()) {
       summary_.stress[mode] += verdict.stress[mode];
-      summary_.stressed_cases[mode] += verdict.stress[mode] > 0 ? 1 : 0;
+      summary_.stressed_cases[mode] += verdict.stress[mode] > 0 ? cases : 0;
     }
     if (const double now = seconds(); now - summary_.seconds > 0.1) {
       summary_.seconds = now;
@@ -171,7 +177,8 @@ class Campaign {
     const auto past = [&] {
       std::vector<Program> programs;
       for (size_t i = 0; i + 1 < lane.past.size(); ++i) {
-        programs.push_back(source_(lane.past[i]).generated.program);
+        const auto [index, round] = lane.past[i];
+        programs.push_back(source_.round_of(source_(index), index, round).generated.program);
       }
       return programs;
     };
@@ -192,7 +199,7 @@ class Campaign {
     }
     const bool blamed = triage_->consider(failure);
     const std::lock_guard lock(counting_);
-    summary_.lost_cases += blamed ? 0 : 1;
+    summary_.lost_cases += blamed || ready.round > 0 ? 0 : 1;
     const bool announced = summary_.findings.size() != triage_->findings().size();
     summary_.findings = triage_->findings();
     stopped_ = stopped_ || summary_.new_findings() >= options_.max_findings;

@@ -69,4 +69,26 @@ std::optional<ReadyCase> Feed::next() {
   return std::move(slot.ready);
 }
 
+std::optional<ReadyCase> Rounds::next() {
+  if (first_ && ++round_ < backend_.rounds) {
+    GeneratedCase again = source_.round_of(*first_, index_, round_);
+    Trial trial(again.generated, backend_);
+    return ReadyCase{index_, std::move(again), std::move(trial), 0, round_};
+  }
+  std::optional<ReadyCase> ready = feed_.next();
+  first_.reset();
+  if (ready && backend_.rounds > 1) {
+    first_ = ready->source;
+    index_ = ready->index;
+    round_ = 0;
+  }
+  return ready;
+}
+
+void Rounds::give_up(uint64_t index) {
+  if (index == index_) {
+    first_.reset();
+  }
+}
+
 }  // namespace gpufuzz

@@ -24,6 +24,7 @@ struct ReadyCase {
   GeneratedCase source;
   Trial trial;
   double undetermined;
+  uint64_t round = 0;  ///< See CaseSource::round_of().
 };
 
 /// Generates and evaluates cases on threads of its own, ahead of the workers, and hands them out
@@ -54,6 +55,26 @@ class Feed {
   std::deque<Slot> slots_;
   bool closing_ = false;
   std::vector<std::thread> threads_;
+};
+
+/// What one worker runs: cases from the feed, each in as many rounds as the backend asks for.
+class Rounds {
+ public:
+  Rounds(Feed& feed, const CaseSource& source, const Capabilities& backend)
+      : feed_(feed), source_(source), backend_(backend) {}
+
+  std::optional<ReadyCase> next();
+
+  /// Gives no further round of this case.
+  void give_up(uint64_t index);
+
+ private:
+  Feed& feed_;
+  const CaseSource& source_;
+  const Capabilities& backend_;
+  std::optional<GeneratedCase> first_;  ///< Of the case that has rounds left.
+  uint64_t index_ = 0;
+  uint64_t round_ = 0;
 };
 
 }  // namespace gpufuzz

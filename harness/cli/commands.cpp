@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "harness/cli/exec_command.h"
+#include "harness/cli/export_command.h"
 #include "harness/cli/flags.h"
 #include "harness/doctor.h"
 #include "harness/offline.h"
@@ -38,6 +39,7 @@ class CommandLine {
     add_gen();
     add_import();
     add_eval_and_check();
+    add_export_command(app_, action_);
     add_corpus();
     add_selftest_and_doctor();
   }

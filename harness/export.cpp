@@ -1,0 +1,30 @@
+#include "harness/export.h"
+
+#include "backends/exporters.h"
+#include "harness/target.h"
+
+namespace gpufuzz {
+
+std::string export_case(const Case& read, const std::filesystem::path& path,
+                        const std::string& backend) {
+  const std::string runtime = runtime_of(backend);
+  const Exporter& exporter = exporter_for(runtime);
+  // A bare name takes the device on which the case failed.
+  const bool inherits =
+      backend.find(':') == std::string::npos && runtime_of(read.header.backend) == runtime;
+  const std::string full = canonical_backend(inherits ? read.header.backend : backend);
+  Capabilities anything = every_capability();
+  anything.accuracy = exporter.accuracy();
+  const Trial trial = trial_of_file(read, path, anything);
+  Exported exported{read, full.substr(std::min(runtime.size() + 1, full.size()))};
+  for (size_t data_set = 0; data_set < data_set_count(read.program); ++data_set) {
+    exported.expected.push_back(trial.expected(data_set));
+  }
+  try {
+    return exporter.write(exported);
+  } catch (const InputError& error) {
+    throw InputError(path, 0, error.what());
+  }
+}
+
+}  // namespace gpufuzz
