@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cerrno>
 
 #include "harness/exec/memory_report.h"
 #include "harness/exec/strategy.h"
@@ -143,7 +144,8 @@ std::string describe_outcome(const Outcome& outcome, const Subject& subject) {
 }
 
 std::string replay_command(const std::filesystem::path& folder) {
-  return "gpufuzz replay " + shell_quote((folder / kReducedScheduleFile).string());
+  return shell_quote(program_invocation_name) + " replay " +
+         shell_quote((folder / kReducedScheduleFile).string());
 }
 
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
