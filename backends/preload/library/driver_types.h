@@ -123,6 +123,7 @@ struct Copy3D {
   X(create_event, cuEventCreate, (Event*, unsigned))                                         \
   X(record_event, cuEventRecord, (Event, Stream))                                            \
   X(query_event, cuEventQuery, (Event))                                                      \
+  X(destroy_event, cuEventDestroy_v2, (Event))                                               \
   X(register_host, cuMemHostRegister_v2, (void*, size_t, unsigned))                          \
   X(device_address, cuMemHostGetDevicePointer_v2, (Address*, void*, unsigned))               \
   X(pointer_attribute, cuPointerGetAttribute, (void*, int, Address))                         \

@@ -9,6 +9,7 @@
 #include "backends/preload/library/budget.h"
 #include "backends/preload/library/captures.h"
 #include "backends/preload/library/launches.h"
+#include "backends/preload/library/loans.h"
 #include "backends/preload/library/memory.h"
 #include "backends/preload/library/poison.h"
 #include "backends/preload/library/state.h"
@@ -168,6 +169,19 @@ Result substitute_wrapper(const char* name, void** found, const Call& call) {
 GPUFUZZ_EXPORT void gpufuzz_stall(uint32_t launch, uint32_t microseconds) {
   request_stall(launch, microseconds);
 }
+
+GPUFUZZ_EXPORT void gpufuzz_memory(uint64_t cap, uint32_t marker) {
+  Settings& settings = shared().settings;
+  settings.cap = cap;
+  settings.poison = marker != 0;
+  settings.poison_rule.marker = marker;
+}
+
+GPUFUZZ_EXPORT uint64_t gpufuzz_launches() { return launches_so_far(); }
+
+GPUFUZZ_EXPORT void gpufuzz_lend(uint64_t address, uint64_t bytes) { begin_loan(address, bytes); }
+
+GPUFUZZ_EXPORT uint32_t gpufuzz_take_back(uint64_t address) { return end_loan(address) ? 1 : 0; }
 
 }  // namespace gpufuzz::preload
 

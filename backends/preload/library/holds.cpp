@@ -1,6 +1,7 @@
 #include "backends/preload/library/holds.h"
 
-#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -13,7 +14,7 @@ namespace {
 struct Slot {
   Hold hold;
   Context context;
-  pthread_t thread;
+  long thread;
   bool until_blocked;
   uint64_t nanoseconds;
   uint64_t due;  ///< When it would end if the work before it took no time.
@@ -61,8 +62,8 @@ Hold reserve_hold(Context context, const Equipment& equipment, Stall stall, Hold
     start = (behind >> other & 1) != 0 ? std::max(start, slots[other].due) : start;
   }
   const uint64_t length = stall.microseconds * uint64_t{1000};
-  slots[index] = {hold,   context,        pthread_self(), stall.until_blocked,
-                  length, start + length, behind};
+  slots[index] = {hold,           context, syscall(SYS_gettid), stall.until_blocked, length,
+                  start + length, behind};
   occupied |= hold.bit();
   holding |= hold.bit();
   first_hold_time = first_hold_time == 0 ? now : first_hold_time;
@@ -81,7 +82,9 @@ HoldSet holds_in(Context context) {
 
 HoldSet endable_holds(HoldSet awaited) {
   return select_holds(awaited & pending_holds(), [](const Slot& slot) {
-    return slot.until_blocked && pthread_equal(slot.thread, pthread_self()) != 0;
+    // A thread that has ended does not run on either.
+    return slot.until_blocked && (slot.thread == syscall(SYS_gettid) ||
+                                  syscall(SYS_tgkill, getpid(), slot.thread, 0) != 0);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "backends/preload/library/captures.h"
+#include "backends/preload/library/loans.h"
 #include "backends/preload/library/memory.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/streams.h"
@@ -135,15 +136,7 @@ Result queue_held(const Work& work, const Decision& decision, const Call& call) 
   return result;
 }
 
-}  // namespace
-
-Result queue_work(const Work& work, const Call& call) {
-  if (shared().settings.trace_memory) {
-    note_first_uses(work);
-  }
-  if (is_captured(work.stream)) {
-    return call();
-  }
+Result queue_uncaptured(const Work& work, const Call& call) {
   shared()[Counter::kLaunches].fetch_add(1, std::memory_order_relaxed);
   const Decision decision = decide(work.stream);
   if (decision.launch == 0 && is_steered()) {
@@ -160,6 +153,27 @@ Result queue_work(const Work& work, const Call& call) {
     end_holds_before(work.stream);
   }
   return call();
+}
+
+}  // namespace
+
+Result queue_work(const Work& work, const Call& call) {
+  if (shared().settings.trace_memory) {
+    note_first_uses(work);
+  }
+  if (is_captured(work.stream)) {
+    return call();
+  }
+  const Result result = queue_uncaptured(work, call);
+  if (result == kSuccess) {
+    note_use_of_loans(work);
+  }
+  return result;
+}
+
+uint64_t launches_so_far() {
+  const Lock lock;
+  return process_launches;
 }
 
 void request_stall(uint32_t launch, uint32_t microseconds) {

@@ -13,4 +13,7 @@ Result queue_work(const Work& work, const Call& call);
 /// What gpufuzz_stall does.
 void request_stall(uint32_t launch, uint32_t microseconds);
 
+/// What gpufuzz_launches returns.
+uint64_t launches_so_far();
+
 }  // namespace gpufuzz::preload

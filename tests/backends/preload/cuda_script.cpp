@@ -242,10 +242,24 @@ void wait_on_helper_thread() {
   nap(30);
 }
 
+template <class Signature>
+Signature* own_function(const char* name) {
+  return reinterpret_cast<Signature*>(dlsym(RTLD_DEFAULT, name));
+}
+
 void request_stall() {
   const auto launch = static_cast<uint32_t>(number());
-  reinterpret_cast<void (*)(uint32_t, uint32_t)>(dlsym(RTLD_DEFAULT, "gpufuzz_stall"))(
-      launch, number() * 1000);
+  own_function<void(uint32_t, uint32_t)>("gpufuzz_stall")(launch, number() * 1000);
+}
+
+void run_statement();
+
+void run_on_ended_thread() {
+  std::thread([] {
+    cu("cuCtxSetCurrent", context);
+    run_statement();
+  }).join();
+  nap(10);
 }
 
 /// Whether `found` lies in the preloaded library.
@@ -255,8 +269,6 @@ void print_owner(void* found) {
   const bool ours = found != nullptr && std::string(info.dli_fname).ends_with("preload.so");
   std::cout << (ours ? "wrapped\n" : "not wrapped\n");
 }
-
-void run_statement();
 
 // clang-format off
 const std::map<std::string, std::function<void()>> kStatements{
@@ -295,6 +307,13 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"set-heap", [] { cu("cuCtxSetLimit", kHeapLimit, number()); }},
     {"reset", [] { cu("cuDevicePrimaryCtxReset_v2", 0); start_context(); }},
     {"stall", request_stall},
+    {"on-ended-thread", run_on_ended_thread},
+    {"launches", [] { std::cout << own_function<uint64_t()>("gpufuzz_launches")() << "\n"; }},
+    {"cap", [] { own_function<void(uint64_t, uint32_t)>("gpufuzz_memory")(number(), 0xabc); }},
+    {"lend", [] { own_function<void(uint64_t, uint64_t)>("gpufuzz_lend")(address(), 4); }},
+    {"take-back", [] {
+       std::cout << own_function<uint32_t(uint64_t)>("gpufuzz_take_back")(address()) << "\n";
+     }},
     {"nap", [] { nap(number()); }},
     {"await", [] { std::cout << "idle" << std::endl; std::cin.get(); }},
     {"find", [] { const auto name = word(); print_owner(look_up(name, int(number()))); }},

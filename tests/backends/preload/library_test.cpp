@@ -86,6 +86,22 @@ TEST_P(Preload, AHoldOutlastsEverythingElse) {
   }
 }
 
+TEST_P(Preload, AnyThreadEndsTheHoldOfOneThatHasEnded) {
+  EXPECT_EQ(run(kPrelude + "stall 0 300; stall 1 400; linger 0 c; on-ended-thread set x 2 a;"
+                           "sync a; query c"),
+            "pending\n");
+}
+
+TEST_P(Preload, ALoanIsInUseWhileWorkThatWasGivenItIsQueued) {
+  const std::string held = kPrelude + "alloc z 4; lend x; lend z; stall 0 400; twice y x a;";
+  EXPECT_EQ(run(held + "take-back x; take-back z; sync a"), "1\n0\n");
+  EXPECT_EQ(run(held + "sync a; take-back x"), "0\n");
+}
+
+TEST_P(Preload, CountsLaunchesWithoutItsOwn) {
+  EXPECT_EQ(run(kPrelude + "launches; stall 0 1; set x 1 a; launches"), "4\n5\n");
+}
+
 TEST_P(Preload, WorkThatIsNotHeldFinishesBeforeAHoldEnds) {
   const std::string race = kPrelude + "stall 0 400; set x 5 a; linger 30 b; twice y x b;";
   EXPECT_EQ(run(race + "sync-all; print y"), "2\n");
@@ -272,6 +288,13 @@ TEST_F(PreloadAlone, StallsWorkWithoutAHarness) {
   variables["LD_PRELOAD"] = control.environment().at("LD_PRELOAD");
   const auto command = script_command("alloc x 4; stall 0 400; set x 1 a; query a; sync a");
   EXPECT_EQ(run_command(folder, command, variables).out, "pending\n");
+}
+
+TEST_F(PreloadAlone, TheCapAndPoisonWorkWithoutAHarness) {
+  auto variables = testing::stand_in_environment();
+  variables["LD_PRELOAD"] = control.environment().at("LD_PRELOAD");
+  const auto command = script_command("cap 100; alloc x 64; print x; try alloc y 64");
+  EXPECT_EQ(run_command(folder, command, variables).out, "abc\nout of memory\n");
 }
 
 TEST_F(PreloadAlone, KeepsAnExistingPreload) {

@@ -243,6 +243,7 @@ TWIN_CALLS(cuStreamSynchronize, _ptsz, (void* s), s, finish(queue))
 TWIN_CALLS(cuStreamWaitEvent, _ptsz, (void* s, Flag* e, unsigned), s, wait_for_event(queue, *e))
 CALL(cuEventCreate, (Flag** e, unsigned), give(e, new Flag(std::make_shared<bool>(true))))
 TWIN_CALLS(cuEventRecord, _ptsz, (Flag* e, void* s), s, give(e, mark(queue)))
+CALL(cuEventDestroy_v2, (Flag* e), (delete e, kSuccess))
 CALL(cuEventQuery, (Flag* e), (lock_driver(), **e ? kSuccess : kNotReady))
 CALL(cuEventSynchronize, (Flag* e), (wait_for(*e), kSuccess))
 
