@@ -117,7 +117,12 @@ class ProgramEncoder {
   void write(const Output& output) { open_with("output", output.names); }
   void write(const Drop& drop) { open_with("drop", {drop.name}); }
   void write(const Evict& evict) { open_with("evict", {evict.name}); }
-  void write(const Collect& /*unused*/) { open("collect"); }
+  void write(const Collect& collect) {
+    open("collect");
+    if (collect.launch) {
+      field("launch", *collect.launch);
+    }
+  }
   void write(const Measure& /*unused*/) { open("measure"); }
 
   std::string text_;

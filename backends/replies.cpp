@@ -24,6 +24,7 @@ Json reply_json(const Capabilities& declared) {
           {"ops", ops},
           {"loops", declared.loops},
           {"measures", declared.measures},
+          {"lazy", declared.lazy},
           {"streams", declared.streams},
           {"hints", declared.hints.names()},
           {"stress", declared.stress.names()},
@@ -31,6 +32,7 @@ Json reply_json(const Capabilities& declared) {
           {"ulps", ulps},
           {"flush_to_zero", declared.accuracy.flush_to_zero},
           {"fast_math", declared.accuracy.fast_math},
+          {"reassociates", declared.accuracy.reassociates},
           {"contract", name_of(declared.memory.contract)},
           {"overhead", declared.memory.overhead},
           {"granule", declared.memory.granule},
@@ -85,7 +87,10 @@ Duration seconds_under(const Json& json, const char* key, Duration usual) {
 }
 
 Accuracy decode_accuracy(const Json& json) {
-  Accuracy accuracy{{}, json.value("flush_to_zero", false), json.value("fast_math", false)};
+  Accuracy accuracy{{},
+                    json.value("flush_to_zero", false),
+                    json.value("fast_math", false),
+                    json.value("reassociates", false)};
   const Json ulps = json.value("ulps", Json::object());
   for (const auto& entry : ulps.items()) {
     accuracy.ulps[parse_named<Op>(entry.key())] =
@@ -110,6 +115,7 @@ Capabilities decode_hello(const Json& json) {
   }
   declared.loops = json.value("loops", false);
   declared.measures = json.value("measures", false);
+  declared.lazy = json.value("lazy", false);
   declared.streams =
       std::min(static_cast<int>(number_within(json, "streams", 1, 1, 1e6)), limits::kStreams);
   declared.hints = names_under<Hint>(json, "hints");

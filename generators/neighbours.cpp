@@ -68,6 +68,22 @@ void add_statements(Program& program, const GeneratorOptions& options, Random& r
   remove_dangling(block = std::move(grown));
 }
 
+/// Outputs the doubles of some values in their place, which turns those values into temporaries.
+void lengthen_chains(Program& program, const GeneratorOptions& options, Random& random) {
+  Emitter out(program.statements);
+  out.block.clear();
+  for (Statement& statement : program.statements) {
+    auto* output = statement.as<Output>();
+    for (Name& name : output != nullptr ? std::span(output->names) : std::span<Name>()) {
+      while (options.backend.has(Op::Add, out.type_of(name).dtype) && random.chance(0.5)) {
+        name = out.apply(Op::Add, {name, name});
+      }
+    }
+    out.block.push_back(std::move(statement));
+  }
+  program.statements = std::move(out.block);
+}
+
 void vary_stress(Program& program, const GeneratorOptions& options, Random& random) {
   Capabilities allowed = options.backend;
   allowed.stress = allowed.stress & options.stress;
@@ -104,6 +120,10 @@ Case draw_neighbour(Random& random, const GeneratorOptions& options) {
   if (random.chance(0.3)) {
     try_change(program, options,
                [&](Program& changed) { add_statements(changed, options, random); });
+  }
+  if (random.chance(0.3)) {
+    try_change(program, options,
+               [&](Program& changed) { lengthen_chains(changed, options, random); });
   }
   if (keeps_stress) {
     vary_stress(program, options, random);

@@ -14,10 +14,13 @@ namespace {
 /// Stress in a loop is repeated on every pass, so what makes the host wait stays out of long ones.
 constexpr int64_t kShortLoop = 8;
 
+constexpr Duration kLazyStall = std::chrono::milliseconds(50);
+
 struct Plan {
   Program& program;
   const Capabilities& backend;
   Random& random;
+  StressModes favourite;
   int streams = 1;
   bool may_add = true;  ///< Value statements.
 
@@ -50,7 +53,7 @@ void insert_near_value(Block& block, Random& random, size_t offset, Make added) 
 void place_statements(Plan& plan) {
   Random& random = plan.random;
   Hints hints;
-  for (const Hint hint : plan.backend.hints.values()) {
+  for (const Hint hint : (plan.backend.hints - Hints{Hint::Fused}).values()) {
     if (random.chance(0.2)) {
       hints.insert(hint);
     }
@@ -73,6 +76,34 @@ void place_statements(Plan& plan) {
       placement->hints = {random.pick(fitting.values())};
     }
   });
+}
+
+void fuse_statements(Plan& plan) {
+  const double share = plan.random.pick(std::array{0.0, 0.0, 0.5, 1.0});
+  for_each<Compute>(plan.program.statements, [&](Compute& compute) {
+    if (plan.random.chance(share)) {
+      compute.placement.hints.insert(Hint::Fused);
+    }
+  });
+}
+
+int64_t draw_launch(Plan& plan) {
+  return plan.random.between(0, likely_launches(plan.program.statements) - 1);
+}
+
+void insert_before_output(Plan& plan, Statement statement) {
+  Block& block = plan.program.statements;
+  block.insert(std::ranges::find_if(block, &Statement::is<Output>), std::move(statement));
+}
+
+/// A lazy runtime lets go of arrays by itself, while it launches.
+void collect_while_launching(Plan& plan) {
+  if (plan.random.chance(0.6)) {
+    return insert_before_output(plan, {Collect{}});
+  }
+  for (int64_t count = plan.random.between(1, 3); count > 0; --count) {
+    insert_before_output(plan, {Collect{draw_launch(plan)}});
+  }
 }
 
 struct Release {
@@ -157,6 +188,12 @@ void stress_lazily(Plan& plan) { plan.program.settings.lazy_gc = !plan.program.s
 
 void stress_stall(Plan& plan) {
   for (int64_t count = plan.random.between(1, 3); count > 0; --count) {
+    if (plan.backend.lazy) {
+      // Whatever the runtime does between two launches is slow, and includes collections.
+      insert_before_output(plan,
+                           {Stall{draw_stall_length(plan.random) + kLazyStall, draw_launch(plan)}});
+      continue;
+    }
     const Stall stall{draw_stall_length(plan.random),
                       plan.random.chance(0.85) ? 0 : plan.random.between(1, 3)};
     insert_near_value(plan.program.statements, plan.random, 0,
@@ -166,7 +203,7 @@ void stress_stall(Plan& plan) {
 
 void stress_evict(Plan& plan) {
   Random& random = plan.random;
-  for (int64_t count = random.between(0, 3); count > 0; --count) {
+  for (int64_t count = plan.backend.lazy ? 0 : random.between(0, 3); count > 0; --count) {
     // Right after a statement, what it reads and writes is in flight, and is not yet dropped.
     insert_near_value(plan.program.statements, random, 1, [&](const Statement& statement) {
       Names touched = names_read(statement);
@@ -175,12 +212,18 @@ void stress_evict(Plan& plan) {
     });
   }
   if (random.chance(0.7)) {
-    const MemoryModel& model = plan.backend.memory;
+    // Without drops the live set is everything, and a cap that holds twice that seldom bites. But
+    // many runs under a tighter one end in an error that the contract allows, and show nothing.
+    const double tight = plan.favourite.has(Stress::Evict) ? 0.7 : 0.1;
+    const uint64_t granule = plan.backend.memory.granule;
+    const MemoryModel model = plan.backend.lazy && random.chance(tight)
+                                  ? MemoryModel{Contract::Evicts, 0, granule}
+                                  : plan.backend.memory;
     const uint64_t sufficient = sufficient_cap(plan.program, model);
     const uint64_t live = memory_needs(plan.program, model).live_set + model.overhead;
     const uint64_t slack =
         live > sufficient && random.chance(0.6) ? random.below(live - sufficient) : 0;
-    plan.program.settings.cap = sufficient + slack / model.granule * model.granule;
+    plan.program.settings.cap = sufficient + slack / granule * granule;
   }
 }
 
@@ -198,7 +241,7 @@ void stress_heap(Plan& plan) {
   plan.program.settings.heap = 1 << plan.random.between(10, 14);
   for_each<Compute>(plan.program.statements, [&](Compute& compute) {
     if (plan.random.chance(0.5)) {
-      compute.placement.hints = plan.backend.hints & Hints{Hint::Boxed};
+      compute.placement.hints = compute.placement.hints | (plan.backend.hints & Hints{Hint::Boxed});
     }
   });
 }
@@ -243,7 +286,12 @@ void apply_modes(Plan& plan, StressModes modes) {
   const auto wants_drops = [&](const ModeRow& row) {
     return modes.has(row.mode) && row.needs_garbage;
   };
-  if (std::ranges::any_of(kModes, wants_drops) && plan.backend.stress.has(Stress::EarlyRelease)) {
+  if (plan.backend.lazy) {
+    if (modes.has(Stress::EarlyRelease)) {
+      collect_while_launching(plan);
+    }
+  } else if (std::ranges::any_of(kModes, wants_drops) &&
+             plan.backend.stress.has(Stress::EarlyRelease)) {
     add_drops(plan, modes.has(Stress::EarlyRelease) ? Release{random.pick(std::array{0.3, 1.0}),
                                                               random.pick(std::array{0.1, 0.5})}
                                                     : Release{});
@@ -270,9 +318,12 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
                 Random& random) {
   const Capabilities& backend = options.backend;
   const StressModes modes = draw_modes(options.stress & backend.stress, favourite, random);
-  Plan plan{program, backend, random,
+  Plan plan{program, backend, random, favourite,
             std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4}))};
   place_statements(plan);
+  if (backend.hints.has(Hint::Fused)) {
+    fuse_statements(plan);
+  }
   apply_modes(plan, modes);
 }
 
@@ -280,7 +331,11 @@ void redraw_stress(Program& program, const GeneratorOptions& options, StressMode
                    Random& random) {
   program.settings = {};
   erase_statements(program.statements, is_stress);
-  Plan plan{.program = program, .backend = options.backend, .random = random, .may_add = false};
+  Plan plan{.program = program,
+            .backend = options.backend,
+            .random = random,
+            .favourite = favourite,
+            .may_add = false};
   apply_modes(plan, draw_modes(options.stress & options.backend.stress, favourite, random));
 }
 

@@ -32,6 +32,24 @@ Capabilities every_capability() {
   return all;
 }
 
+int64_t likely_launches(const Block& block) {
+  // A block that one pass frees is reused in the next, or in the one after that.
+  constexpr int64_t kPassesCounted = 3;
+  int64_t launches = 1;
+  for (const Statement& statement : block) {
+    if (const auto* loop = statement.as<Loop>()) {
+      // Each pass also counts, tests the count and fetches the answer.
+      launches += std::min(loop->passes, kPassesCounted) * (likely_launches(loop->body) + 2);
+    } else if (const auto* compute = statement.as<Compute>()) {
+      // Folds, scans and their kin often take a second kernel.
+      launches += compute->op >= Op::Fold ? 2 : compute->placement.hints.has(Hint::Fused) ? 0 : 1;
+    } else {
+      launches += statement.is<Input>() ? 1 : 0;
+    }
+  }
+  return launches;
+}
+
 std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend) {
   std::optional<std::string> lacking;
   for_each_statement(program.statements, [&](const Statement& statement) {
@@ -62,7 +80,8 @@ Program fit_stress(Program program, const Capabilities& backend) {
   settings.poison = modes.has(Stress::Poison) ? settings.poison : std::nullopt;
   settings.heap = modes.has(Stress::SmallHeap) ? settings.heap : std::nullopt;
   erase_statements(program.statements, [&](const Statement& statement) {
-    return (statement.is<Stall>() && !modes.has(Stress::Stall)) ||
+    return (backend.lazy && (statement.is<Drop>() || statement.is<Evict>())) ||
+           (statement.is<Stall>() && !modes.has(Stress::Stall)) ||
            (statement.is<Evict>() && !modes.has(Stress::Evict)) ||
            (statement.is<FailAlloc>() && !modes.has(Stress::FailAlloc)) ||
            (statement.is<Measure>() && !backend.measures) ||
@@ -72,6 +91,8 @@ Program fit_stress(Program program, const Capabilities& backend) {
     if (Placement* placement = placement_of(statement)) {
       placement->stream %= backend.streams;
       placement->hints = placement->hints & backend.hints;
+    } else if (statement.is<Collect>() && !backend.lazy) {
+      statement.body = Collect{};
     }
   });
   return program;

@@ -18,6 +18,7 @@ struct Accuracy {
   std::map<Op, double> ulps;
   bool flush_to_zero = false;  ///< It may treat subnormal numbers as zero.
   bool fast_math = false;      ///< It may use the hardware's approximations, and ignore NaN.
+  bool reassociates = false;   ///< It may regroup sums across statements.
 
   /// CUDA and glibc both promise 2 ULPs of the rounded result, so 2.5 of the true one.
   static constexpr double kUsualUlps = 3;
@@ -50,6 +51,9 @@ struct Capabilities {
   std::array<DTypes, kOpCount> ops{};  ///< By subject; see subject_of().
   bool loops = false;
   bool measures = false;  ///< It answers `measure`.
+  /// Statements only build a term, which the runtime launches whole, in an order of its own. So a
+  /// stall or a collection counts launches from the program's start, and there are no handles.
+  bool lazy = false;
   int streams = 1;
   Hints hints;
   StressModes stress;
@@ -76,6 +80,9 @@ struct Capabilities {
 
 /// Every op, type, hint and stress mode of the case format.
 Capabilities every_capability();
+
+/// About as many launches and copies as a lazy backend makes for the block, with loops cut short.
+int64_t likely_launches(const Block& block);
 
 /// The first op, type or loop of a validated program that the backend lacks, in words.
 std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend);

@@ -86,6 +86,8 @@ struct Drop {
 
 /// Runs the host's garbage collector.
 struct Collect {
+  /// On a lazy backend: the launch that it follows. Without one, it follows each.
+  std::optional<int64_t> launch;
   bool operator==(const Collect&) const = default;
 };
 

@@ -49,11 +49,12 @@ enum class Hint : uint8_t {
   Pinned,    ///< An input is uploaded asynchronously, from pinned memory that is let go at once.
   External,  ///< An input lies in device memory that the runtime borrows from an owner.
   Boxed,     ///< The kernel of an op allocates on the device's heap.
+  Fused,     ///< The runtime's compiler may fuse an op with those around it.
 };
 template <>
 struct Spelling<Hint> {
   static constexpr std::string_view kWhat = "hint";
-  static constexpr auto kNames = spelled("pinned", "external", "boxed");
+  static constexpr auto kNames = spelled("pinned", "external", "boxed", "fused");
 };
 using Hints = EnumSet<Hint>;
 

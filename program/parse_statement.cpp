@@ -208,7 +208,8 @@ std::optional<Statement::Body> parse_command(Words& words) {
     return Evict{words.take_name()};
   }
   if (words.take_if("collect")) {
-    return Collect{};
+    const auto launch = words.take_key("launch");
+    return launch ? Collect{parse_integer(*launch)} : Collect{};
   }
   if (words.take_if("measure")) {
     return Measure{};

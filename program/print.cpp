@@ -80,7 +80,9 @@ std::string print_form(const FailAlloc& failure) {
 std::string print_form(const Output& output) { return "output " + join(output.names, " "); }
 std::string print_form(const Drop& drop) { return "drop " + drop.name; }
 std::string print_form(const Evict& evict) { return "evict " + evict.name; }
-std::string print_form(const Collect& /*unused*/) { return "collect"; }
+std::string print_form(const Collect& collect) {
+  return "collect" + (collect.launch ? " launch=" + std::to_string(*collect.launch) : "");
+}
 std::string print_form(const Measure& /*unused*/) { return "measure"; }
 
 void print_block(const Block& block, const std::string& indent, std::string& text) {

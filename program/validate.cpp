@@ -71,8 +71,11 @@ class Validator {
     if (placement.stream < 0 || placement.stream >= limits::kStreams) {
       throw InputError("the streams are s0 to s7");
     }
-    if (!(placement.hints - allowed).empty() || placement.hints.values().size() > 1) {
-      throw InputError("this statement takes at most one hint: " + join(allowed.names(), " or "));
+    if (!(placement.hints - allowed).empty()) {
+      throw InputError("the hints that this statement takes are " + join(allowed.names()));
+    }
+    if (placement.hints.has(Hint::Pinned) && placement.hints.has(Hint::External)) {
+      throw InputError("an input is pinned or external, and not both");
     }
   }
 
@@ -94,7 +97,7 @@ class Validator {
   }
 
   void check(Compute& compute) {
-    check_placement(compute.placement, {Hint::Boxed});
+    check_placement(compute.placement, {Hint::Boxed, Hint::Fused});
     std::vector<Type> operands;
     for (const Name& name : compute.operands) {
       operands.push_back(look_up(name).type);
@@ -149,7 +152,11 @@ class Validator {
     if (stall.length <= Duration::zero() || stall.length > limits::kStall) {
       throw InputError("a stall must last from 1us to " + format_duration(limits::kStall));
     }
-    if (stall.launch < 0 || stall.launch > INT32_MAX) {
+    check_launch(stall.launch);
+  }
+
+  static void check_launch(int64_t launch) {
+    if (launch < 0 || launch > INT32_MAX) {
       throw InputError("launch= must be from 0 to 2^31 - 1");
     }
   }
@@ -178,7 +185,7 @@ class Validator {
     }
   }
 
-  static void check(const Collect& /*unused*/) {}
+  static void check(const Collect& collect) { check_launch(collect.launch.value_or(0)); }
 
   size_t data_sets_;
   std::unordered_map<Name, Binding> bindings_;

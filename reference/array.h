@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "program/types.h"
@@ -17,6 +18,12 @@ struct Ball {
   double radius = 0;  ///< 0 if there is one right answer; kUndetermined if any answer passes.
 };
 
+/// Bounds on the terms of the sums that made an array, in any of its elements.
+struct Terms {
+  double reach = 0;  ///< Their magnitudes add up to at most this.
+  double grain = 0;  ///< Each is a multiple of this power of two; 0 if any is inexact.
+};
+
 /// What the reference knows about an array.
 struct Array {
   /// All zeros.
@@ -26,6 +33,7 @@ struct Array {
   std::vector<int64_t> integers;  ///< Unless it is a float array.
   std::vector<double> reals;      ///< If it is.
   std::vector<double> radii;      ///< Empty while all are 0. An integer's is 0 or kUndetermined.
+  std::optional<Terms> terms;     ///< See allow_for_regrouping().
 
   int64_t size() const { return std::ssize(integers) + std::ssize(reals); }
   double radius(int64_t i) const { return radii.empty() ? 0 : radii[i]; }

@@ -3,6 +3,7 @@
 #include "program/validate.h"
 #include "reference/ball.h"
 #include "reference/call.h"
+#include "reference/regrouping.h"
 
 namespace gpufuzz {
 
@@ -40,7 +41,12 @@ void Interpreter::run_compute(const Compute& compute, int line) {
     operands.push_back(values_.at(name));
   }
   try {
-    bind(compute.name, std::make_shared<const Array>(evaluate_op({compute, operands, accuracy_})));
+    Array result = evaluate_op({compute, operands, accuracy_});
+    result.terms.reset();
+    if (accuracy_.reassociates) {
+      allow_for_regrouping(compute, operands, accuracy_, result);
+    }
+    bind(compute.name, std::make_shared<const Array>(std::move(result)));
   } catch (const UndefinedBehaviour& error) {
     const std::string where = data_set_ == 0 ? "" : " in data set " + std::to_string(data_set_ + 1);
     throw InvalidProgram(line,

@@ -14,6 +14,7 @@ constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
 
 Capabilities declaration(const Device& device) {
   Capabilities declared = every_capability();
+  declared.hints = declared.hints - Hints{Hint::Fused};
   declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
   declared.streams = kCaseStreams;
   declared.versions["builtin"] = GPUFUZZ_VERSION;

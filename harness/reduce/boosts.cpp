@@ -1,6 +1,7 @@
 #include "harness/reduce/boosts.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "generators/emitter.h"
@@ -15,6 +16,8 @@ constexpr Duration kLongStall = std::chrono::milliseconds(100);
 /// The launches of one statement that are searched, and the statements of one program.
 constexpr int64_t kLaunchesSearched = 6;
 constexpr size_t kPlacesSearched = 64;
+/// On a lazy backend, after each edit.
+constexpr size_t kLazyLaunchesSearched = 12;
 
 void collect_after_drops(Block& block) {
   Block extended;
@@ -53,7 +56,57 @@ void write_over_dropped(Block& block, const Capabilities& backend) {
   block = std::move(out.block);
 }
 
+/// The program with `added` in place of all statements of its form, just before its first output.
+template <class Form>
+Program with_only(Program program, Form added) {
+  Block& block = program.statements;
+  erase_statements(block, &Statement::is<Form>);
+  block.insert(std::ranges::find_if(block, &Statement::is<Output>), {added});
+  return program;
+}
+
+/// Each has a single stall, at one of at most `most` launches of a lazy backend: first those just
+/// before the program's own, since deletions move the target that way, and then all over.
+std::vector<Program> single_stalls(const Program& program, size_t most) {
+  const int64_t count = likely_launches(program.statements) + 1;
+  std::vector<int64_t> launches;
+  const auto add = [&](int64_t launch) {
+    if (launch >= 0 && launch < count && launches.size() < most &&
+        std::ranges::count(launches, launch) == 0) {
+      launches.push_back(launch);
+    }
+  };
+  for (const int64_t shift : {0, -1, -2, 1, -3}) {
+    for_each<Stall>(program.statements, [&](const Stall& stall) { add(stall.launch + shift); });
+  }
+  for (auto stride = static_cast<int64_t>(std::bit_floor<uint64_t>(count)); stride > 0;
+       stride /= 2) {
+    for (int64_t launch = stride - 1; launch < count; launch += stride) {
+      add(launch);
+    }
+  }
+  std::vector<Program> aimed;
+  for (const int64_t launch : launches) {
+    if (Program moved = with_only(program, Stall{kLongStall, launch}); moved != program) {
+      aimed.push_back(std::move(moved));
+    }
+  }
+  return aimed;
+}
+
+/// Collections after every launch, and nothing else that makes the collector run.
+Program collecting_throughout(Program program) {
+  program.settings.nursery = program.settings.cap = std::nullopt;
+  return with_only(std::move(program), Collect{});
+}
+
 }  // namespace
+
+bool has_stall(const Program& program) {
+  bool found = false;
+  for_each<Stall>(program.statements, [&](const Stall&) { found = true; });
+  return found;
+}
 
 void make_stalls_long(Block& block) {
   for_each<Stall>(block, [](Stall& stall) { stall.length = std::max(stall.length, kLongStall); });
@@ -63,6 +116,15 @@ std::vector<Program> plain_boosts(const Program& program, const Capabilities& ba
   Program boosted = program;
   make_stalls_long(boosted.statements);
   std::vector<Program> boosts{boosted};
+  if (backend.lazy) {
+    if (backend.stress.has(Stress::EarlyRelease) && backend.stress.has(Stress::Stall)) {
+      boosts = single_stalls(collecting_throughout(boosted), kLazyLaunchesSearched);
+      boosts.push_back(with_only(boosted, Collect{}));
+      boosts.push_back(boosted);
+    }
+    std::erase(boosts, program);
+    return boosts;
+  }
   collect_after_drops(boosted.statements);
   boosts.push_back(boosted);
   if (backend.stress.has(Stress::Poison) && !boosted.settings.poison) {
@@ -78,6 +140,9 @@ std::vector<Program> plain_boosts(const Program& program, const Capabilities& ba
 }
 
 std::vector<Program> aimed_stalls(const Program& program, const Capabilities& backend) {
+  if (backend.lazy && backend.stress.has(Stress::Stall)) {
+    return single_stalls(program, kPlacesSearched);
+  }
   std::vector<Program> aimed;
   const Block& block = program.statements;
   const size_t stride = block.size() / kPlacesSearched + 1;
@@ -94,7 +159,11 @@ std::vector<Program> aimed_stalls(const Program& program, const Capabilities& ba
   return aimed;
 }
 
-std::vector<Program> earlier_stalls(const Program& program) {
+std::vector<Program> moved_stalls(const Program& program, const Capabilities& backend) {
+  if (backend.lazy) {
+    return has_stall(program) ? single_stalls(program, kLazyLaunchesSearched)
+                              : std::vector<Program>();
+  }
   std::vector<Program> shifted;
   Program next = program;
   for (int64_t step = 0; step < kLaunchesSearched; ++step) {

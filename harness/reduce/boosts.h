@@ -7,6 +7,8 @@
 // Changes to a program's stress that may make it fail more often.
 namespace gpufuzz {
 
+bool has_stall(const Program& program);
+
 /// Gives each stall a length that outlasts whatever a host does meanwhile, on any machine.
 void make_stalls_long(Block& block);
 
@@ -18,7 +20,7 @@ std::vector<Program> plain_boosts(const Program& program, const Capabilities& ba
 /// Each has one stall aimed anew: at another launch, or at another statement.
 std::vector<Program> aimed_stalls(const Program& program, const Capabilities& backend);
 
-/// Each has its stalls aimed at earlier launches, as is needed when those between are deleted.
-std::vector<Program> earlier_stalls(const Program& program);
+/// Each has its stalls where an edit may have moved their launches to.
+std::vector<Program> moved_stalls(const Program& program, const Capabilities& backend);
 
 }  // namespace gpufuzz

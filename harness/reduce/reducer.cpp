@@ -5,6 +5,7 @@
 #include "harness/parallel.h"
 #include "harness/reduce/boosts.h"
 #include "harness/reduce/chunks.h"
+#include "program/edit.h"
 #include "program/memory_needs.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -20,10 +21,24 @@ auto& part_of(CaseType& whole, size_t part) {
 
 size_t hash_of(const Case& hashed) { return std::hash<std::string>()(print_case(hashed)); }
 
-bool has_stall(const Program& program) {
-  bool found = false;
-  for_each<Stall>(program.statements, [&](const Stall&) { found = true; });
-  return found;
+bool has_discarded_ops(const Program& program) {
+  const auto ops = [](const Block& block) {
+    return std::ranges::count_if(block, is_value_statement) -
+           std::ranges::count_if(block, &Statement::is<Input>);
+  };
+  Block needed = program.statements;
+  remove_dead(needed);
+  return ops(needed) < ops(program.statements);
+}
+
+/// Whether a lazy backend may launch other kernels, or in another order, for the one program.
+bool may_move_launches(Program before, Program after) {
+  for (Program* program : {&before, &after}) {
+    program->settings = {};
+    erase_statements(program->statements, is_stress);
+    for_each<Input>(program->statements, [](Input& input) { input.data.clear(); });
+  }
+  return before != after;
 }
 
 /// What makes the order of work matter.
@@ -49,7 +64,10 @@ bool Reducer::leaves_race_to_luck(const Program& program) const {
   if (!has_stall(best_.program) || has_stall(program)) {
     return false;
   }
-  return !(features_of(program) & kRacy).empty();
+  // A lazy runtime picks its own streams.
+  return !(features_of(program) &
+           (tester_.backend().lazy ? kRacy | Features{Feature::Release} : kRacy))
+              .empty();
 }
 
 bool Reducer::try_program(Program program) {
@@ -120,6 +138,10 @@ std::optional<Case> Reducer::propose(const Pass& pass, size_t part, size_t first
   pass.apply({program, first, last, tester_.backend()});
   try {
     validate(program);
+    // A lazy backend runs what no output needs apart from the rest, which may reach another bug.
+    if (tester_.backend().lazy && !has_discarded_ops(before)) {
+      remove_dead(program.statements);
+    }
   } catch (const InvalidProgram&) {
     return std::nullopt;
   }
@@ -143,13 +165,16 @@ bool Reducer::still_fails(Case& candidate, size_t runner) const {
   if (tester_.fails_like(*trial, rate_, runner, &seen)) {
     return true;
   }
+  if (tester_.backend().lazy && !may_move_launches(best_.program, candidate.program)) {
+    return false;
+  }
   // An edit can move the launch that a stall has to hold. A reliable failure that has become flaky
   // shows that no stall holds the right one any more.
   const bool lost_aim =
       rate_ >= 1 && seen.fails > 0 &&
       reductions::count_values(candidate.program) < reductions::count_values(best_.program);
   for (Program& aimed : lost_aim ? aimed_stalls(candidate.program, tester_.backend())
-                                 : earlier_stalls(candidate.program)) {
+                                 : moved_stalls(candidate.program, tester_.backend())) {
     candidate.program = std::move(aimed);
     const auto retrial = tester_.expired() ? std::nullopt : tester_.prepare(candidate);
     if (retrial && tester_.fails_like(*retrial, rate_, runner)) {

@@ -52,7 +52,7 @@ Program without(Program program, Features features) {
       placement->stream = features.has(Feature::Streams) ? 0 : placement->stream;
       for (const auto& [feature, hint] :
            {std::pair{Feature::Boxed, Hint::Boxed}, std::pair{Feature::External, Hint::External},
-            std::pair{Feature::Pinned, Hint::Pinned}}) {
+            std::pair{Feature::Pinned, Hint::Pinned}, std::pair{Feature::Fused, Hint::Fused}}) {
         placement->hints =
             features.has(feature) ? placement->hints - Hints{hint} : placement->hints;
       }

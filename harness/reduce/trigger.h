@@ -9,6 +9,7 @@ namespace gpufuzz {
 /// A kind of stress or hint that a program can have or lack as a whole. Where several would do
 /// for a failure, the later ones are kept, so that one bug ends with one set of them.
 enum class Feature : uint8_t {
+  Fused,
   FailAlloc,
   SmallHeap,
   Boxed,
@@ -26,8 +27,8 @@ template <>
 struct Spelling<Feature> {
   static constexpr std::string_view kWhat = "feature";
   static constexpr auto kNames =
-      spelled("fail-alloc", "small-heap", "boxed", "external", "pinned", "lazy-gc", "tiny-nursery",
-              "evict", "early-release", "streams", "stall", "poison");
+      spelled("fused", "fail-alloc", "small-heap", "boxed", "external", "pinned", "lazy-gc",
+              "tiny-nursery", "evict", "early-release", "streams", "stall", "poison");
 };
 using Features = EnumSet<Feature>;
 

@@ -238,5 +238,34 @@ TEST(Trigger, AnIdIgnoresNamesSizesAndSeeds) {
   EXPECT_NE(id(scan), id(scan, "another"));
 }
 
+TEST(Reducer, ItFollowsTheLaunchThatALazyRuntimeHasToHold) {
+  Capabilities backend = every_capability();
+  backend.lazy = true;
+  backend.streams = 1;
+  // It launches each value in turn, and fails if the one that is held is the `reverse`.
+  Double runtime([](const Program& program) -> std::optional<Kind> {
+    Block values = program.statements;
+    std::erase_if(values, std::not_fn(is_value_statement));
+    bool held = false;
+    for_each<Stall>(program.statements, [&](const Stall& stall) {
+      held |=
+          stall.launch < std::ssize(values) && has_op({{}, {values[stall.launch]}}, Op::Reverse);
+    });
+    const bool collects = std::ranges::any_of(program.statements, &Statement::is<Collect>);
+    return held && collects ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  std::string lines = "v0 = input u8[8] seed=1\n";
+  for (int i = 1; i < 30; ++i) {
+    lines += fmt::format("v{} = {} v{}\n", i, i == 20 ? "reverse" : "not", i - 1);
+  }
+  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+  Reducer reducer(case_of(lines + "collect launch=21\nstall 1ms launch=20\noutput v29"), {1, 1},
+                  tester);
+  reducer.raise_rate();
+  reducer.shrink();
+  EXPECT_EQ(statement_count(reducer.best()), 5) << print_case(reducer.best());
+  EXPECT_THAT(print_case(reducer.best()), HasSubstr("stall 100ms launch=1\n"));
+}
+
 }  // namespace
 }  // namespace gpufuzz::testing

@@ -1,0 +1,72 @@
+#include "reference/regrouping.h"
+
+#include "reference/ball.h"
+
+namespace gpufuzz {
+namespace {
+
+/// A compiler sees through these to the arithmetic before them.
+constexpr Ops kTransparentOps{Op::Neg,       Op::Select,    Op::StopGradient, Op::Reshape,
+                              Op::Transpose, Op::Broadcast, Op::Slice,        Op::Reverse,
+                              Op::Concat,    Op::Pad,       Op::Gather};
+
+Terms terms_of(const Array& array) {
+  if (array.terms) {
+    return *array.terms;
+  }
+  Terms terms{0, array.radii.empty() ? kUndetermined : 0};
+  for (const double value : array.reals) {
+    if (value != 0 && std::isfinite(value)) {
+      terms.reach = std::max(terms.reach, std::abs(value));
+      terms.grain =
+          std::min(terms.grain, std::ldexp(1.0, std::ilogb(value) + 1 - significant_bits(value)));
+    }
+  }
+  return terms;
+}
+
+bool adds_up_elements(const Compute& compute) {
+  return signature_of(compute.op).keys.has(Key::With)
+             ? compute.attributes.with == Combiner::Add
+             : Ops{Op::ScatterAdd, Op::Stencil, Op::Matmul}.has(compute.op);
+}
+
+}  // namespace
+
+void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> operands,
+                          const Accuracy& accuracy, Array& result) {
+  const bool sums = compute.op == Op::Add || compute.op == Op::Sub;
+  const bool multiplies = compute.op == Op::Mul || compute.op == Op::Matmul;
+  const bool transparent = kTransparentOps.has(compute.op);
+  const bool after_sum = std::ranges::any_of(operands, [](auto& x) { return bool(x->terms); });
+  if (!is_float(result.type.dtype) ||
+      !(sums || (after_sum && (multiplies || transparent || adds_up_elements(compute))))) {
+    return;
+  }
+  Terms terms = multiplies ? Terms{1, 1} : Terms{0, kUndetermined};
+  for (const SharedArray& operand : operands) {
+    if (is_float(operand->type.dtype)) {
+      const auto [reach, grain] = terms_of(*operand);
+      terms.reach = multiplies    ? terms.reach * reach
+                    : transparent ? std::max(terms.reach, reach)
+                                  : terms.reach + reach;
+      terms.grain =
+          multiplies && terms.reach > 0 ? terms.grain * grain : std::min(terms.grain, grain);
+    }
+  }
+  if (adds_up_elements(compute)) {
+    const Shape& shape = operands.front()->type.shape;
+    terms.reach *= static_cast<double>(compute.op == Op::Matmul ? shape.back()
+                                                                : shape[compute.attributes.axis]);
+  } else {
+    result.terms = terms;
+  }
+  const Rounding rounding(result.type.dtype, Op::Add, accuracy);
+  if (after_sum && !transparent && terms.reach > std::ldexp(terms.grain, rounding.precision)) {
+    for (int64_t i = 0; i < result.size(); ++i) {
+      result.set_radius(i, result.radius(i) + 2 * rounding.relative * terms.reach);
+    }
+  }
+}
+
+}  // namespace gpufuzz

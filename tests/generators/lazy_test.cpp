@@ -1,0 +1,73 @@
+#include <set>
+
+#include "generators/case_source.h"
+#include "program/edit.h"
+#include "program/print.h"
+#include "tests/support/cases.h"
+
+namespace gpufuzz::testing {
+namespace {
+
+Capabilities lazy_backend() {
+  Capabilities backend = every_capability();
+  backend.lazy = true;
+  backend.measures = false;
+  backend.streams = 1;
+  backend.stress = backend.stress - StressModes{Stress::SmallHeap};
+  return backend;
+}
+
+/// What a compiling worker keeps.
+Block compiled_part(Block block) {
+  erase_statements(block, is_stress);
+  for_each<Input>(block, [](Input& input) { input.data.clear(); });
+  return block;
+}
+
+TEST(Lazy, ItsCasesHaveCollectionsAtLaunchesAndNoHandles) {
+  int aimed = 0;
+  check_each_family(
+      30,
+      [&](const Case& each) {
+        for_each<Collect>(each.program.statements, [&](auto& c) { aimed += c.launch ? 1 : 0; });
+        return fit_stress(each.program, lazy_backend()) == each.program ? "" : "it does not fit";
+      },
+      {lazy_backend()});
+  EXPECT_GT(aimed, 10);
+}
+
+TEST(Lazy, OtherBackendsCollectAtOnce) {
+  const Program program = case_of("x = iota i32[2]\ncollect launch=3\noutput x\ndrop x").program;
+  EXPECT_EQ(print_program(fit_stress(program, every_capability())),
+            "x = iota i32[2] axis=0\ncollect\noutput x\ndrop x\n");
+  EXPECT_EQ(print_program(fit_stress(program, lazy_backend())),
+            "x = iota i32[2] axis=0\ncollect launch=3\noutput x\n");
+}
+
+TEST(Rounds, ChangeTheDataAndTheStressButNothingThatIsCompiled) {
+  const CaseSource source({lazy_backend()}, 1);
+  for (uint64_t index = 0; index < 30; ++index) {
+    const GeneratedCase first = source(index);
+    std::set<std::string> texts;
+    for (uint64_t round = 0; round < 4; ++round) {
+      const Program program = source.round_of(first, index, round).generated.program;
+      EXPECT_EQ(compiled_part(program.statements),
+                compiled_part(first.generated.program.statements));
+      texts.insert(print_program(program));
+    }
+    EXPECT_GE(texts.size(), 3) << index;
+  }
+}
+
+TEST(Rounds, ACampaignCountsThemAsExecutionsOfOneCase) {
+  const Scratch folder;
+  const std::string worker =
+      altered_example(folder, R"("protocol": 1,)", R"("protocol": 1, "rounds": 5,)");
+  ASSERT_EQ(run_gpufuzz(folder, {"--worker", worker, "--seed", "1", "--cases", "20"}).status, 0);
+  const auto summary = read_summary(folder / "gpufuzz-out");
+  EXPECT_EQ(summary["cases"], 20);
+  EXPECT_EQ(summary["executions"], 100);
+}
+
+}  // namespace
+}  // namespace gpufuzz::testing
