@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+
+#include "backends/accelerate/export.h"
+#include "backends/preload/shared.h"
+#include "backends/process.h"
 
 namespace gpufuzz {
 namespace {
 
-constexpr std::array<Exporter, 0> kExporters{};
+constexpr auto kExporters = std::to_array<Exporter>({
+    {"accelerate", accelerate::accuracy, accelerate::write_program},
+});
 
 }  // namespace
 
@@ -18,6 +25,36 @@ const Exporter& exporter_for(const std::string& backend) {
     throw InputError("cannot export to " + in_quotes(backend) + "; choose from " + join(names));
   }
   return *found;
+}
+
+std::string comment_on(const Exported& exported, const std::string& marker) {
+  const Header& header = exported.source.header;
+  std::string text = marker + "Written by gpufuzz. It exits with 1 if it sees the bug.\n";
+  for (const std::string& note : header.notes) {
+    text += marker + "> " + one_line(note) + "\n";
+  }
+  for (const auto& [what, version] : header.seen) {
+    text += marker + "Seen with " + one_line(what + " " + version) + "\n";
+  }
+  return text;
+}
+
+std::string preload_command() {
+  return "LD_PRELOAD=" +
+         one_line(shell_quote(companion_file("libgpufuzz-preload.so").string()), 4096);
+}
+
+uint32_t marker_word(Marker marker) {
+  return marker == Marker::Nan ? preload::kNanMarker : preload::kFiniteMarker;
+}
+
+std::vector<double> stored_radii(const Array& array) {
+  std::vector<double> radii = array.radii;
+  for (size_t i = 0; array.type.dtype == DType::F32 && i < radii.size(); ++i) {
+    const double lost = std::abs(array.reals[i] - static_cast<float>(array.reals[i]));
+    radii[i] += std::isfinite(lost) ? lost : 0;
+  }
+  return radii;
 }
 
 }  // namespace gpufuzz

@@ -23,4 +23,16 @@ struct Exporter {
 /// For a NAME without a device. Throws InputError if there is none.
 const Exporter& exporter_for(const std::string& backend);
 
+/// Comment lines that say what the case is and what it was seen with.
+std::string comment_on(const Exported& exported, const std::string& marker);
+
+/// The word of a shell that runs a command under the preloaded library.
+std::string preload_command();
+
+/// What gpufuzz_memory takes for the marker.
+uint32_t marker_word(Marker marker);
+
+/// The radii around array_to_bytes(), which rounds the centres. Empty if all are 0.
+std::vector<double> stored_radii(const Array& array);
+
 }  // namespace gpufuzz

@@ -1,9 +1,11 @@
 #include "backends/registry.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/process.h"
+#include "backends/worker.h"
 
 namespace gpufuzz {
 namespace {
@@ -13,6 +15,24 @@ std::vector<std::string> builtin_command() { return {companion_file("gpufuzz-bui
 std::vector<std::string> python_command(const char* script) {
   const char* python = std::getenv("GPUFUZZ_PYTHON");
   return {python != nullptr && *python != '\0' ? python : "python3", companion_file(script)};
+}
+
+/// Cabal builds this one, against the user's own Accelerate.
+std::vector<std::string> accelerate_command() {
+  const char* given = std::getenv("GPUFUZZ_ACCELERATE");
+  const std::string program = given != nullptr && *given != '\0' ? given : "gpufuzz-accelerate";
+  const char* path = std::getenv("PATH");
+  const auto is_in = [&](std::string_view folder) {
+    return access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0;
+  };
+  if (program.find('/') != std::string::npos
+          ? !is_in("")
+          : std::ranges::none_of(split(path != nullptr ? path : "", ':'), is_in)) {
+    throw BackendMissing("there is no program " + in_quotes(program) +
+                         "; build backends/accelerate with GHC and cabal (see docs/accelerate.md), "
+                         "and put it on the PATH or in $GPUFUZZ_ACCELERATE");
+  }
+  return {program};
 }
 
 struct BackendRow {
@@ -27,6 +47,8 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"builtin", "sim", builtin_command},
     {"torch", "cuda", [] { return python_command("workers/torch/worker.py"); }},
     {"torch", "cpu", [] { return python_command("workers/torch/worker.py"); }},
+    {"accelerate", "ptx", accelerate_command},
+    {"accelerate", "interpreter", accelerate_command},
 });
 
 std::string full_name(const BackendRow& row) {
@@ -59,8 +81,8 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend) {
   std::vector<WorkerSpec> specs;
   for (const BackendRow& row : kBackends) {
     if (is_named(row, name)) {
-      specs.push_back(
-          {full_name(row), row.command(), {std::string(row.device)}, row.device == "cuda"});
+      const bool on_gpu = row.device == "cuda" || row.device == "ptx";
+      specs.push_back({full_name(row), row.command(), {std::string(row.device)}, on_gpu});
     }
   }
   return specs;

@@ -13,6 +13,16 @@ std::string export_case(const Case& read, const std::filesystem::path& path,
   const bool inherits =
       backend.find(':') == std::string::npos && runtime_of(read.header.backend) == runtime;
   const std::string full = canonical_backend(inherits ? read.header.backend : backend);
+  // Past this, no one could read the program and few compilers would take it.
+  constexpr int64_t kMostElements = 1 << 20;
+  int64_t elements = 0;
+  for_each<Input>(read.program.statements, [&](const Input& x) { elements += x.type.elements(); });
+  for (const Value& output : outputs_of(read.program)) {
+    elements += output.type.elements();
+  }
+  if (elements > kMostElements) {
+    throw InputError(path, 0, "has more than 2^20 elements to spell out; reduce it first");
+  }
   Capabilities anything = every_capability();
   anything.accuracy = exporter.accuracy();
   const Trial trial = trial_of_file(read, path, anything);
