@@ -2,6 +2,7 @@
 
 #include "generators/gmm.h"
 #include "program/case_limits.h"
+#include "program/files.h"
 #include "program/number_table.h"
 
 namespace gpufuzz {
@@ -9,8 +10,11 @@ namespace {
 
 class GmmReader {
  public:
+  /// Only the extents are read at first, so that a problem past the limits is refused at once.
   explicit GmmReader(const std::filesystem::path& path)
-      : path_(path), cells_(read_number_table(path)) {}
+      : path_(path), text_(read_text_file(path)), cells_(parse_number_table(text_, path, 3)) {}
+
+  void read_the_rest() { cells_ = parse_number_table(text_, path_); }
 
   int64_t take_extent(const char* what) {
     const int64_t extent = take(what, DType::I64).integer;
@@ -54,6 +58,7 @@ class GmmReader {
 
  private:
   std::filesystem::path path_;
+  std::string text_;
   std::vector<Cell> cells_;
   size_t next_ = 0;
 };
@@ -68,6 +73,7 @@ GmmProblem read_gmm(const std::filesystem::path& path, DType dtype) {
   if (static_cast<double>(k * d) * static_cast<double>(std::max(n, d)) > limits::kArrayElements) {
     reader.fail("K x N x D is past the limit of 16,777,216 elements in one array");
   }
+  reader.read_the_rest();
   problem.alphas = reader.take_array("the alphas", k, dtype);
   problem.means = reader.take_array("the means", k * d, dtype);
   problem.icf = reader.take_array("the icf rows", k * problem.factor_count(), dtype);

@@ -21,6 +21,9 @@ constexpr int64_t kStencilWidth = 9;
 constexpr int64_t kArrayElements = int64_t{1} << 24;
 constexpr int64_t kCaseElements = int64_t{1} << 27;
 
+/// In a CSV input or a GMM file: the largest array, and room for titles.
+constexpr int64_t kTableCells = kArrayElements + (1 << 16);
+
 /// Element operations, counting every pass of a loop: about 10 s of the reference.
 constexpr double kWork = 2e9;
 

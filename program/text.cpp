@@ -108,10 +108,13 @@ std::string one_line(std::string_view text, size_t limit) {
 std::string in_quotes(std::string_view text) { return "'" + one_line(text, 60) + "'"; }
 
 std::string shell_quote(std::string_view text) {
-  const bool plain = !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-+.,/:=@").find(static_cast<char>(letter)) != std::string_view::npos;
-  });
+  // zsh expands a word that starts with =.
+  const bool plain =
+      !text.empty() && text[0] != '=' && std::ranges::all_of(text, [](unsigned char letter) {
+        return std::isalnum(letter) != 0 ||
+               std::string_view("_-+.,/:=@").find(static_cast<char>(letter)) !=
+                   std::string_view::npos;
+      });
   if (plain) {
     return std::string(text);
   }
