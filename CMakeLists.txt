@@ -4,6 +4,8 @@ project(gpufuzz VERSION 0.1.0 LANGUAGES C CXX)
 option(GPUFUZZ_TESTS "Build the tests" ON)
 option(GPUFUZZ_WERROR "Treat compiler warnings as errors" OFF)
 option(GPUFUZZ_CUDA "Build builtin:cuda if a CUDA Toolkit is present" ON)
+option(GPUFUZZ_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
+set(GPUFUZZ_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,6 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/dependencies.cmake)
+include(cmake/sanitizers.cmake)
 
 # One target per folder, each linking only those before it, so the linker enforces the layering.
 add_subdirectory(program)
@@ -29,4 +32,6 @@ add_subdirectory(harness)
 if(GPUFUZZ_TESTS)
   enable_testing()
   add_subdirectory(tests)
+elseif(GPUFUZZ_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 
 namespace gpufuzz {
@@ -17,16 +18,25 @@ constexpr uint32_t kLargestMessage = 64 << 20;
 /// The length of the message as 4 bytes, and that of the payload as 8.
 using FrameHeader = std::array<uint8_t, 12>;
 
+std::atomic<bool (*)()> abandon_test{nullptr};
+
 void await_ready(const Descriptor& pipe, int16_t events, Clock::time_point deadline) {
+  bool (*const abandoned)() = abandon_test;
+  if (abandoned != nullptr && abandoned()) {
+    throw Abandoned();
+  }
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
   pollfd request{pipe.get(), events, 0};
-  const int ready = poll(&request, 1, static_cast<int>(std::clamp<int64_t>(left, 0, 60'000)));
+  const int64_t longest = abandoned != nullptr ? 100 : 60'000;
+  const int ready = poll(&request, 1, static_cast<int>(std::clamp<int64_t>(left, 0, longest)));
   if (ready == 0 && left <= 0) {
     throw ChannelTimeout();
   }
 }
 
 }  // namespace
+
+void abandon_waits_when(bool (*test)()) { abandon_test = test; }
 
 Channel::Channel(Descriptor input, Descriptor output)
     : input_(std::move(input)), output_(std::move(output)), buffer_(16 << 10) {
@@ -116,8 +126,14 @@ Frame Channel::receive(uint64_t most, Clock::time_point deadline) {
     throw ProtocolError("a frame carries " + std::to_string(payload_size) +
                         " bytes where at most " + std::to_string(most) + " belong");
   }
-  Frame frame{std::string(message_size, '\0'), Bytes(payload_size)};
-  read_exactly(frame.message.data(), message_size, deadline);
+  // The message gets its memory as it arrives, since its length may be anything that was written.
+  constexpr size_t kStep = 64 << 10;
+  Frame frame{{}, Bytes(payload_size)};
+  while (frame.message.size() < message_size) {
+    const size_t got = frame.message.size();
+    frame.message.resize(std::min<size_t>(message_size, 2 * got + kStep));
+    read_exactly(frame.message.data() + got, frame.message.size() - got, deadline);
+  }
   read_exactly(frame.payload.data(), payload_size, deadline);
   return frame;
 }

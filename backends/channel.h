@@ -30,7 +30,15 @@ struct ProtocolError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Frames over a pair of pipes. Both methods throw the three errors above.
+/// The program was asked to end, and has stopped waiting for the other side.
+struct Abandoned : EnvironmentError {
+  Abandoned() : EnvironmentError("interrupted while waiting for a worker") {}
+};
+
+/// From now on, every channel's wait throws Abandoned once `test` holds.
+void abandon_waits_when(bool (*test)());
+
+/// Frames over a pair of pipes. Both methods throw the four errors above.
 class Channel {
  public:
   Channel(Descriptor input, Descriptor output);

@@ -1,0 +1,10 @@
+# Without libFuzzer the targets are only there for the linters.
+foreach(name IN ITEMS case gmm protocol)
+  if(GPUFUZZ_FUZZERS)
+    add_executable(fuzz-${name} ${name}_fuzzer.cpp)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz-${name} OBJECT EXCLUDE_FROM_ALL ${name}_fuzzer.cpp)
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE gpufuzz_generators gpufuzz_backends)
+endforeach()
