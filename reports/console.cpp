@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
+
+#include "reports/escape.h"
 
 namespace gpufuzz {
 namespace {
@@ -20,9 +23,35 @@ std::string describe_findings(const Summary& summary) {
          (known > 0 ? fmt::format(", {} known", known) : "");
 }
 
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool is_able_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
+
+/// Colours the word at the start that says how something went.
+std::string coloured(const std::string& text) {
+  constexpr int kRed = 31;
+  constexpr int kGreen = 32;
+  constexpr int kYellow = 33;
+  constexpr auto kColours = std::to_array<std::pair<std::string_view, int>>(
+      {{"FOUND", kRed}, {"FAILED", kRed}, {"WRONG", kRed}, {"ok", kGreen}, {"passed", kGreen},
+       {"CAUGHT", kGreen}, {"UNEXPECTED PASS", kYellow}, {"known", kYellow}, {"missing", kYellow}, {"skipped", kYellow}});
+  for (const auto& [word, colour] : kColours) {
+    if (text.starts_with(std::string(word) + " ")) {
+      return fmt::format("\033[1;{}m{}\033[0m{}", colour, word, text.substr(word.size()));
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
-Console::Console() : out_(std::cout), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+Console::Console()
+    : out_(std::cout),
+      on_terminal_(is_able_terminal(STDERR_FILENO)),
+      in_colour_(is_able_terminal(STDOUT_FILENO) && variable("NO_COLOR").empty()) {}
 
 Console::~Console() { erase_progress(); }
 
@@ -36,7 +65,7 @@ void Console::erase_progress() {
 void Console::say(const std::string& text) {
   const std::lock_guard lock(mutex_);
   erase_progress();
-  out_ << text << "\n" << std::flush;
+  out_ << (in_colour_ ? coloured(printable(text)) : printable(text)) << "\n" << std::flush;
 }
 
 void Console::progress(const std::string& text) {
@@ -58,7 +87,10 @@ std::string counted(uint64_t count, const std::string& noun) {
 }
 
 std::string describe_rate(int64_t fails, int64_t runs) {
-  if (fails > 0 || runs == 0) {
+  if (runs == 0) {
+    return "its rate is not measured";
+  }
+  if (fails > 0) {
     return fmt::format("fails {}/{}", fails, runs);
   }
   const double percent = 100 * (1 - std::pow(0.05, 1 / static_cast<double>(runs)));

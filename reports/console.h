@@ -12,13 +12,14 @@ namespace gpufuzz {
 /// Text for a person, with a line of progress below it if that is a terminal. Any thread may write.
 class Console {
  public:
-  /// Standard output, with progress on standard error if that is a terminal.
+  /// Standard output, with progress on standard error if that is a terminal. A terminal gets
+  /// colour too, unless NO_COLOR is set.
   Console();
   /// Without progress.
   explicit Console(std::ostream& out) : out_(out) {}
   ~Console();
 
-  /// Prints `text` and a line end.
+  /// Prints `text` and a line end. Control characters in it never reach the terminal.
   void say(const std::string& text);
   /// Replaces the line of progress, at most ten times a second.
   void progress(const std::string& text);
@@ -29,6 +30,7 @@ class Console {
   std::mutex mutex_;
   std::ostream& out_;
   bool on_terminal_ = false;
+  bool in_colour_ = false;
   bool showing_ = false;
   std::chrono::steady_clock::time_point shown_;
 };

@@ -2,14 +2,28 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "program/kinds.h"
+#include "reports/coverage.h"
+#include "reports/evidence.h"
 
 namespace gpufuzz {
 
+/// Fields may be added within a format, so a reader gives each a default.
 constexpr int kSummaryFormat = 1;
+constexpr std::string_view kSummaryName = "summary.json";
+
+/// A further file of a finding. The reports link to it, and `merge` keeps it.
+struct Attachment {
+  std::string label;
+  std::filesystem::path path;  ///< Relative to the result folder.
+};
+
+/// The label of the worker's output, whose end the reports also show.
+constexpr std::string_view kLogLabel = "worker's log";
 
 /// One bug, however many cases showed it.
 struct Finding {
@@ -27,6 +41,64 @@ struct Finding {
   double found_after = 0;
   double reduce_seconds = 0;
   uint64_t sightings = 1;
+  std::string target;  ///< See label_of(). If it is empty, it is the summary's.
+  std::string source;  ///< The stored case that it was replayed from, or is known by.
+  std::string note;    ///< From the manifest, as is `link`.
+  std::string link;
+  std::vector<Attachment> files;
+  std::optional<WrongValues> values;
+  MemoryUse memory;
+
+  /// Calls `visit` with each path that is relative to the result folder.
+  template <class Visit>
+  void for_each_path(Visit visit) {
+    visit(original);
+    visit(reduced);
+    for (Attachment& file : files) {
+      visit(file.path);
+    }
+  }
+};
+
+/// What came of replaying one stored case.
+struct Replayed {
+  enum class Outcome : uint8_t { Passed, Expected, Failed, UnexpectedPass, Skipped };
+
+  std::string source;
+  std::string target;
+  Outcome outcome = Outcome::Passed;
+  std::string detail;
+  std::string note;
+  std::string finding;  ///< Its id, if there is one. A schedule that fails has none.
+};
+template <>
+struct Spelling<Replayed::Outcome> {
+  static constexpr std::string_view kWhat = "outcome";
+  static constexpr auto kNames =
+      spelled("passed", "expected", "failed", "unexpected-pass", "skipped");
+};
+
+/// What a result folder is of. A canary is a search whose finding is wanted.
+enum class Role : uint8_t { Search, Replay, Canary, Merge };
+template <>
+struct Spelling<Role> {
+  static constexpr std::string_view kWhat = "role";
+  static constexpr auto kNames = spelled("search", "replay", "canary", "merge");
+};
+
+/// A run that was killed stays `Running` for good.
+enum class RunState : uint8_t { Finished, Interrupted, Running };
+template <>
+struct Spelling<RunState> {
+  static constexpr std::string_view kWhat = "state";
+  static constexpr auto kNames = spelled("finished", "interrupted", "running");
+};
+
+/// Which cases a campaign was to run, besides its backend and its seed.
+struct SearchPlan {
+  uint64_t shard = 0;
+  uint64_t shards = 1;
+  std::string flags;  ///< Those that choose the cases.
 };
 
 struct FamilyTotals {
@@ -56,12 +128,44 @@ struct Summary {
   StressCounts stressed_cases;  ///< The cases in which each took effect.
   std::vector<Finding> findings;
   std::string error;  ///< Why the environment failed, if it did.
+  Role role = Role::Search;
+  RunState state = RunState::Finished;
+  std::string started;  ///< As utc_now() gives it.
+  std::optional<SearchPlan> plan;
+  std::vector<std::string> gpus;  ///< Those that the workers were spread over, if several.
+  Coverage coverage;
+  std::vector<Replayed> replayed;
+  /// Cases that failed just before the end, and were neither confirmed nor matched with a finding.
+  std::vector<std::filesystem::path> unsorted;
+
+  std::vector<Summary> parts;         ///< Of a merge: its runs, with their totals and no findings.
+  std::vector<std::string> problems;  ///< Of a merge: what is missing, unfinished or broken.
+  std::filesystem::path folder;       ///< Of a part: where its files are, in the merged folder.
+  std::string outcome;                ///< Of a part: what it found, in words.
 
   FamilyTotals totals() const;
   size_t new_findings() const;
+  /// New findings, and schedules that failed on replay.
+  size_t failures() const;
+  /// The backend, with its faults.
+  std::string label() const;
 };
 
-/// Writes `folder`/summary.json.
+/// "builtin:sim", "builtin:sim with the fault crash" or "torch:cuda, careless".
+std::string label_of(const std::string& backend, const std::vector<std::string>& faults,
+                     bool careless);
+
+/// "2026-01-31T02:00:00Z".
+std::string utc_now();
+
+/// Writes summary.json into `folder`, and then the reports that are made from it and from its
+/// findings' files: report.html, summary.md, junit.xml and findings.csv. Throws WriteError.
 void write_summary(const Summary& summary, const std::filesystem::path& folder);
+
+/// Writes summary.json alone.
+void write_progress(const Summary& summary, const std::filesystem::path& folder);
+
+/// Reads the summary.json of this or of any earlier release. Throws InputError.
+Summary load_summary(const std::filesystem::path& folder);
 
 }  // namespace gpufuzz

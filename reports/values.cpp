@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "program/case_limits.h"
 #include "program/files.h"
+#include "reports/json_file.h"
 
 namespace gpufuzz {
 namespace {
@@ -32,23 +32,6 @@ std::string quote_non_finite(std::string_view text) {
     text.remove_prefix(std::min(length, text.size()));
   }
   return mended;
-}
-
-nlohmann::json read_json(const std::filesystem::path& path) {
-  const std::string text = quote_non_finite(read_text_file(path));
-  try {
-    return nlohmann::json::parse(text, [&](int depth, auto, const auto&) {
-      return depth <= limits::kRank + 3 ? true : throw InputError(path, 0, "is nested too deeply");
-    });
-  } catch (const nlohmann::json::parse_error& error) {
-    const auto end = text.begin() + std::min(error.byte, text.size());
-    const std::string_view cause = error.what();
-    throw InputError(
-        path, 1 + static_cast<int>(std::count(text.begin(), end, '\n')),
-        "is not JSON" + one_line(cause.substr(std::min(cause.find(": "), cause.size()))));
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError(path, 0, "is not JSON: " + one_line(error.what()));
-  }
 }
 
 /// Nested lists, a bare scalar and what `eval` writes are all read as flat lists.
@@ -116,7 +99,7 @@ std::string values_text(const Expected& expected) {
 
 std::vector<std::pair<NamedArray, Bytes>> read_outputs(const std::filesystem::path& path,
                                                        const Expected& expected) {
-  const nlohmann::json json = read_json(path);
+  const nlohmann::json json = parse_json_file(quote_non_finite(read_text_file(path)), path, limits::kRank + 3);
   Names names;
   std::ranges::transform(expected, std::back_inserter(names), &NamedArray::name);
   if (!json.is_object() || json.empty()) {

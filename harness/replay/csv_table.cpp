@@ -13,6 +13,7 @@
 #include "program/error.h"
 #include "program/files.h"
 #include "program/text.h"
+#include "reports/escape.h"
 
 namespace gpufuzz {
 namespace {
@@ -20,11 +21,6 @@ namespace {
 // These stand for what the CSV library does not take: a line end inside quotes, and a lone quote.
 constexpr char kHiddenLineEnd = '\x1e';
 constexpr char kHiddenQuote = '\x1f';
-
-bool starts_formula(std::string_view cell) {
-  cell.remove_prefix(std::min(cell.find_first_not_of('\''), cell.size()));
-  return cell.find_first_of("=+-@\t") == 0;
-}
 
 /// Hides the quotes that stand in the middle of a cell, as in `5" card`, which are only text.
 /// Returns whether a quoted cell is still open at the end of the line.
@@ -115,20 +111,6 @@ CsvTable read_csv_table(const std::filesystem::path& path, const std::string& ke
     throw InputError(path, 1, "no row names the columns; one of them must be " + in_quotes(key));
   }
   return table;
-}
-
-std::string format_csv_row(const std::vector<std::string>& cells, char separator) {
-  std::string row;
-  for (const std::string& cell : cells) {
-    const bool quoted = cell.find_first_of(",;\t\"\n\r") != std::string::npos;
-    row.append(quoted ? "\"" : "").append(starts_formula(cell) ? "'" : "");
-    for (const char letter : cell) {
-      row.append(letter == '"' ? 2 : 1, letter);
-    }
-    row.append(quoted ? "\"" : "").append(1, separator);
-  }
-  row.back() = '\n';
-  return row;
 }
 
 }  // namespace gpufuzz

@@ -19,11 +19,7 @@ struct CsvTable {
 };
 
 /// Reads a file as a spreadsheet saved it, with commas, semicolons or tabs. The header is the first
-/// row that has the column `key`; titles above it are skipped. Throws InputError.
+/// row that has the column `key`; titles above it are skipped. The apostrophe with which format_csv_row() guards a formula is taken off. Throws InputError.
 CsvTable read_csv_table(const std::filesystem::path& path, const std::string& key);
-
-/// One row, with its line end. A cell that a spreadsheet would run as a formula gets a leading
-/// apostrophe, which read_csv_table() takes off again.
-std::string format_csv_row(const std::vector<std::string>& cells, char separator);
 
 }  // namespace gpufuzz

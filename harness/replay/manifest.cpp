@@ -6,6 +6,7 @@
 #include "harness/replay/csv_table.h"
 #include "program/files.h"
 #include "program/parse.h"
+#include "reports/escape.h"
 
 namespace gpufuzz {
 namespace {

@@ -1,0 +1,85 @@
+#include <fmt/format.h>
+
+#include "reports/escape.h"
+#include "reports/writers.h"
+
+namespace gpufuzz {
+namespace {
+
+class JunitSuite {
+ public:
+  /// `result` is "failure", "error", "skipped", or empty for a pass.
+  void add(const std::string& group, const std::string& name, const std::string& result,
+           const std::string& message, const std::string& body = "") {
+    ++tests_;
+    ++counts_[result];
+    // Viewers group tests by name, so two of one name would be shown as one.
+    const int repeat = ++names_[{group, name}];
+    cases_ += fmt::format(R"(    <testcase classname="{}" name="{}{}">)", escape_markup(group),
+                          escape_markup(name), repeat > 1 ? fmt::format(" ({})", repeat) : "");
+    cases_ += result.empty() ? "<system-out>" + escape_markup(message) + "</system-out>"
+                             : fmt::format(R"(<{0} message="{1}">{2}</{0}>)", result,
+                                           escape_markup(message), escape_markup(body));
+    cases_ += "</testcase>\n";
+  }
+
+  std::string text(double seconds) {
+    const std::string totals = fmt::format(R"(name="gpufuzz" tests="{}" failures="{}" errors="{}" time="{:.3f}")",
+                                           tests_, counts_["failure"], counts_["error"], seconds);
+    return fmt::format(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
+        "skipped=\"{1}\">\n{2}  </testsuite>\n</testsuites>\n",
+        totals, counts_["skipped"], cases_);
+  }
+
+ private:
+  std::string cases_;
+  size_t tests_ = 0;
+  std::map<std::string, size_t> counts_;
+  std::map<std::pair<std::string, std::string>, int> names_;
+};
+
+std::string junit_body(const ShownFinding& shown) {
+  const Finding& finding = shown.finding;
+  std::string body = finding.detail + "\n" + shown.rate + "\n";
+  body += finding.note.empty() ? "" : finding.note + "\n";
+  body += finding.link.empty() ? "" : finding.link + "\n";
+  body += "\n" + shown.text + "\n" + finding.replay + "\n";
+  return body + (shown.log.empty() ? "" : "\nThe worker's log:\n" + shown.log);
+}
+
+}  // namespace
+
+std::string junit_report(const Digest& digest) {
+  using Outcome = Replayed::Outcome;
+  const Summary& summary = digest.summary;
+  JunitSuite suite;
+  for (const ShownFinding& shown : digest.findings) {
+    const Finding& finding = shown.finding;
+    suite.add(shown.target, finding.id + (finding.source.empty() ? "" : " " + finding.source),
+              summary.role == Role::Canary ? "" : finding.known ? "skipped" : "failure",
+              (finding.known ? "known: " : "") + finding.detail, junit_body(shown));
+  }
+  for (const Replayed& row : summary.replayed) {
+    if (row.finding.empty()) {
+      suite.add(row.target, row.source,
+                row.outcome == Outcome::Failed ? "failure" : row.outcome == Outcome::Skipped ? "skipped" : "",
+                name_of(row.outcome) + ": " + row.detail + (row.note.empty() ? "" : "; " + row.note));
+    }
+  }
+  for (const std::string& problem : digest.problems) {
+    suite.add("gpufuzz", "the environment", "error", problem, problem);
+  }
+  for (const Summary& run : summary.role == Role::Merge ? std::span(summary.parts) : std::span(&summary, 1)) {
+    if (problem_of(run).empty() && run.state == RunState::Finished) {
+      suite.add(run.label(), "the " + name_of(run.role) + " ran to its end", "",
+                describe_run(run) + ": " + std::to_string(run.totals().cases) + " cases");
+    }
+  }
+  if (summary.state == RunState::Interrupted) {
+    suite.add(summary.label(), "the " + name_of(summary.role) + " ran to its end", "skipped", "it was interrupted");
+  }
+  return suite.text(summary.seconds);
+}
+
+}  // namespace gpufuzz
