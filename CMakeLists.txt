@@ -29,6 +29,8 @@ add_subdirectory(backends)
 add_subdirectory(reports)
 add_subdirectory(harness)
 
+include(cmake/install.cmake)
+
 if(GPUFUZZ_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -108,9 +108,20 @@ Process::Process(const Launch& launch) {
                                                     "pass on a file descriptor")));
     placeholders.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, theirs));
   }
+  // When this process ends, even by kill -9, its end of this pipe closes and the kernel kills the
+  // child's group. PR_SET_PDEATHSIG would act as soon as the starting thread ends.
+  Pipe lifeline = make_pipe();
+  lifeline_ = std::move(lifeline.write_end);
+  const Descriptor watched(checked_call(
+      fcntl(lifeline.read_end.get(), F_DUPFD_CLOEXEC, kAboveWanted), "pass on a file descriptor"));
   const auto prepare_child = [&](auto& executor) {
     setpgid(0, 0);
+    fcntl(watched.get(), F_SETOWN, -getpid());
+    fcntl(watched.get(), F_SETSIG, SIGKILL);
+    fcntl(watched.get(), F_SETFL, O_ASYNC);
+    fcntl(watched.get(), F_SETFD, 0);
     std::signal(SIGPIPE, SIG_DFL);
+    std::signal(SIGXFSZ, SIG_DFL);
     for (const auto& [theirs, ours] : placements) {
       dup2(ours.get(), theirs);
     }
@@ -159,12 +170,24 @@ size_t usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::filesystem::path companion_file(const std::filesystem::path& name) {
-  auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
-  if (!std::filesystem::exists(path)) {
-    throw EnvironmentError(path.string() + " is missing; build gpufuzz again with ci/fuzz");
+std::optional<std::filesystem::path> find_companion(const std::filesystem::path& name) {
+  const auto beside = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  // The first is a build folder, and the others follow cmake/install.cmake.
+  for (const auto& folder :
+       {beside, beside.parent_path() / "libexec/gpufuzz", beside.parent_path() / "share/gpufuzz"}) {
+    if (std::error_code ignored; std::filesystem::exists(folder / name, ignored)) {
+      return folder / name;
+    }
   }
-  return path;
+  return std::nullopt;
+}
+
+std::filesystem::path companion_file(const std::filesystem::path& name) {
+  if (const auto path = find_companion(name)) {
+    return *path;
+  }
+  throw EnvironmentError(name.string() +
+                         " is missing; build gpufuzz with ci/fuzz, or install it again");
 }
 
 }  // namespace gpufuzz

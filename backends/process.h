@@ -61,7 +61,8 @@ struct Ending {
   bool operator==(const Ending&) const = default;
 };
 
-/// A child in a process group of its own. Destroying it kills the whole group.
+/// A child in a process group of its own. Destroying it kills the whole group, and so does the
+/// end of this process, however that comes.
 class Process {
  public:
   /// Throws EnvironmentError if the command cannot be started.
@@ -77,13 +78,16 @@ class Process {
 
  private:
   int id_ = 0;
+  Descriptor lifeline_;
 };
 
 /// The cores that this process may use.
 size_t usable_cores();
 
-/// A file that is built or installed beside the running program, such as a worker.
-/// Throws EnvironmentError if it is missing.
+/// A file that is built or installed with the running program, such as a worker.
+std::optional<std::filesystem::path> find_companion(const std::filesystem::path& name);
+
+/// The same. Throws EnvironmentError if it is missing.
 std::filesystem::path companion_file(const std::filesystem::path& name);
 
 }  // namespace gpufuzz

@@ -16,6 +16,7 @@ struct WorkerSpec {
   std::vector<std::string> command;
   Start start;
   bool preload = false;  ///< It may use CUDA, so it runs under the preloaded library.
+  std::string gpu;       ///< The only one that it is to see. If empty, it sees what we see.
 };
 
 /// Every NAME:DEVICE that this gpufuzz has a worker for.

@@ -39,14 +39,17 @@ Worker::Worker(const WorkerSpec& spec)
     Pipe requests = make_pipe();
     Pipe replies = make_pipe();
     const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    process_.emplace(
-        Launch{spec.command,
-               control_ ? control_->environment() : std::map<std::string, std::string>(),
-               {{STDIN_FILENO, nothing.get()},
-                {STDOUT_FILENO, log_.get()},
-                {STDERR_FILENO, log_.get()},
-                {kWorkerInput, requests.read_end.get()},
-                {kWorkerOutput, replies.write_end.get()}}});
+    auto environment = control_ ? control_->environment() : std::map<std::string, std::string>();
+    if (!spec.gpu.empty()) {
+      environment["CUDA_VISIBLE_DEVICES"] = spec.gpu;
+    }
+    process_.emplace(Launch{spec.command,
+                            environment,
+                            {{STDIN_FILENO, nothing.get()},
+                             {STDOUT_FILENO, log_.get()},
+                             {STDERR_FILENO, log_.get()},
+                             {kWorkerInput, requests.read_end.get()},
+                             {kWorkerOutput, replies.write_end.get()}}});
     channel_.emplace(std::move(replies.read_end), std::move(requests.write_end));
   }
   try {

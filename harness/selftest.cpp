@@ -6,7 +6,6 @@
 
 #include "harness/interrupt.h"
 #include "harness/replay/replay.h"
-#include "program/files.h"
 #include "program/parse.h"
 
 namespace gpufuzz {
@@ -25,11 +24,11 @@ CampaignResult quiet_campaign(TargetChoice choice, const std::string& fault,
                               CampaignOptions options, const std::filesystem::path& folder) {
   choice.faults = parse_faults(fault);
   options.out = folder / fault;
+  options.out_named = false;
   options.max_findings = 1;
   std::ostringstream unread;
   Console silent(unread);
-  Target target(choice);
-  CampaignResult result = run_campaign(target, options, silent);
+  CampaignResult result = run_campaign(choice, options, silent);
   if (interrupted() || !result.summary.error.empty()) {
     throw EnvironmentError(interrupted() ? "the selftest was interrupted" : result.summary.error);
   }
@@ -50,7 +49,7 @@ int run_selftest(const TargetChoice& choice, const CampaignOptions& options, Con
     }
     console.say("gpufuzz selftest: " + target.name() + ", seed " + std::to_string(options.seed));
   }
-  const auto folder = create_output_folder(options.out);
+  const auto folder = create_result_folder(options.out, console);
   console.say(table_row("fault", "kind", "found", "reduced", "statements", "replays"));
   Names missed;
   Replayer replayer;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "harness/gpus.h"
+#include "harness/parallel.h"
+
 namespace gpufuzz {
 namespace {
 
@@ -47,12 +50,12 @@ TargetChoice TargetChoice::over(const TargetChoice& weaker) const {
 
 Target::Target(const TargetChoice& choice) : choice_(choice) {
   std::vector<WorkerSpec> specs = specs_for(choice);
-  for (size_t i = 0; !started_; ++i) {
+  for (size_t i = 0; places_.empty(); ++i) {
     spec_ = std::move(specs[i]);
     spec_.start.faults = choice.faults.value_or(std::vector<std::string>());
     spec_.start.careless = choice.careless;
     try {
-      started_ = std::make_unique<Worker>(spec_);
+      places_.push_back({"", std::make_unique<Worker>(spec_)});
     } catch (const BackendMissing& missing) {
       if (i + 1 == specs.size()) {
         throw;
@@ -60,7 +63,7 @@ Target::Target(const TargetChoice& choice) : choice_(choice) {
       passed_over_ = missing.what();
     }
   }
-  capabilities_ = started_->capabilities();
+  capabilities_ = places_[0].started->capabilities();
   if (choice.require_eviction) {
     capabilities_.memory.contract = Contract::Evicts;
   }
@@ -85,10 +88,61 @@ Header Target::header() const {
   return header;
 }
 
-std::string Target::replay_command(const std::filesystem::path& file) const {
+std::string replay_command_for(const std::filesystem::path& file, const std::string& worker) {
   const std::string path = file.string().starts_with('-') ? "./" + file.string() : file.string();
   return shell_quote(program_invocation_name) + " replay " + shell_quote(path) +
-         (choice_.worker.empty() ? "" : " --worker " + shell_quote(choice_.worker));
+         (worker.empty() ? "" : " --worker " + shell_quote(worker));
+}
+
+std::string Target::replay_command(const std::filesystem::path& file) const {
+  return replay_command_for(file, choice_.worker);
+}
+
+std::vector<std::string> Target::spread_over_gpus(size_t most) {
+  const auto visible = capabilities_.footprint > 0 && most > 1 ? visible_gpus() : Names();
+  if (visible.size() < 2) {
+    return {};
+  }
+  // The first worker sees every GPU, so it makes way for one that sees only its own.
+  places_.clear();
+  std::vector<Place> tried(std::min(visible.size(), most));
+  std::vector<std::string> faults(tried.size());
+  in_parallel(tried.size(), [&](size_t i) {
+    WorkerSpec spec = spec_;
+    tried[i].gpu = spec.gpu = visible[i];
+    try {
+      tried[i].started = std::make_unique<Worker>(spec);
+      // A finding's header names one model, and a race on one card may be none on another.
+      if (const Capabilities& declared = tried[i].started->capabilities();
+          declared.name != name() || declared.versions != capabilities_.versions) {
+        faults[i] =
+            "it is unlike the first; give it a campaign of its own with CUDA_VISIBLE_DEVICES";
+      }
+    } catch (const EnvironmentError& error) {
+      faults[i] = error.what();
+    }
+  });
+  std::vector<std::string> remarks;
+  for (size_t i = 0; i < tried.size(); ++i) {
+    if (faults[i].empty()) {
+      capabilities_.free_memory =
+          std::min(capabilities_.free_memory, tried[i].started->capabilities().free_memory);
+      places_.push_back(std::move(tried[i]));
+    } else {
+      remarks.push_back("GPU " + tried[i].gpu + " is passed over: " + faults[i]);
+    }
+  }
+  return places_.empty() ? throw EnvironmentError(remarks.front()) : remarks;
+}
+
+std::vector<std::string> Target::gpus() const {
+  std::vector<std::string> names;
+  for (const Place& place : places_) {
+    if (!place.gpu.empty()) {
+      names.push_back(place.gpu);
+    }
+  }
+  return names;
 }
 
 size_t Target::default_jobs() const {
@@ -98,13 +152,18 @@ size_t Target::default_jobs() const {
   // Half of the cores generate cases, and half of the free memory is left to the card's other
   // users.
   const size_t fitting = 1 + capabilities_.free_memory / 2 / capabilities_.footprint;
-  return std::max<size_t>(std::min({usable_cores() / 2, fitting, capabilities_.gpu_jobs}), 1);
+  const size_t each =
+      std::min({usable_cores() / 2 / places_.size(), fitting, capabilities_.gpu_jobs});
+  return std::max<size_t>(each, 1) * places_.size();
 }
 
 std::vector<std::unique_ptr<WorkerRunner>> Target::make_runners(size_t count) {
   std::vector<std::unique_ptr<WorkerRunner>> runners(count);
-  for (auto& runner : runners) {
-    runner = std::make_unique<WorkerRunner>(spec_, capabilities_, std::exchange(started_, nullptr));
+  for (size_t i = 0; i < count; ++i) {
+    Place& place = places_[i % places_.size()];
+    WorkerSpec spec = spec_;
+    spec.gpu = place.gpu;
+    runners[i] = std::make_unique<WorkerRunner>(spec, capabilities_, std::move(place.started));
   }
   return runners;
 }

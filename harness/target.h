@@ -44,18 +44,33 @@ class Target {
   Header header() const;
   std::string replay_command(const std::filesystem::path& file) const;
 
+  /// If the backend runs on a GPU and several are visible, starts a worker on each, up to `most`.
+  /// Returns a line for each one that is passed over, because it fails or is unlike the first.
+  std::vector<std::string> spread_over_gpus(size_t most);
+  /// Those that the runners take turns at, if they are spread.
+  std::vector<std::string> gpus() const;
+
   /// As many workers as the cores and the free GPU memory suit.
   size_t default_jobs() const;
-  /// The first takes over the worker that was started here; the others start theirs on demand.
+  /// The first take over the workers that were started here; the others start theirs on demand.
   std::vector<std::unique_ptr<WorkerRunner>> make_runners(size_t count);
 
  private:
+  /// Where workers run, with one that no runner has taken yet.
+  struct Place {
+    std::string gpu;
+    std::unique_ptr<Worker> started;
+  };
+
   TargetChoice choice_;
   WorkerSpec spec_;
   Capabilities capabilities_;
-  std::unique_ptr<Worker> started_;
+  std::vector<Place> places_;
   std::string passed_over_;
 };
+
+/// The shell command that replays a file. `worker` is the user's own, or empty.
+std::string replay_command_for(const std::filesystem::path& file, const std::string& worker);
 
 /// "torch" for "torch:cuda".
 std::string runtime_of(const std::string& backend);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "program/files.h"
 #include "reports/escape.h"
 
 namespace gpufuzz {
@@ -28,16 +29,26 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool is_able_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
+bool is_able_terminal(int descriptor) {
+  return isatty(descriptor) != 0 && variable("TERM") != "dumb";
+}
 
 /// Colours the word at the start that says how something went.
 std::string coloured(const std::string& text) {
   constexpr int kRed = 31;
   constexpr int kGreen = 32;
   constexpr int kYellow = 33;
-  constexpr auto kColours = std::to_array<std::pair<std::string_view, int>>(
-      {{"FOUND", kRed}, {"FAILED", kRed}, {"WRONG", kRed}, {"ok", kGreen}, {"passed", kGreen},
-       {"CAUGHT", kGreen}, {"UNEXPECTED PASS", kYellow}, {"known", kYellow}, {"missing", kYellow}, {"skipped", kYellow}});
+  constexpr auto kColours =
+      std::to_array<std::pair<std::string_view, int>>({{"FOUND", kRed},
+                                                       {"FAILED", kRed},
+                                                       {"WRONG", kRed},
+                                                       {"ok", kGreen},
+                                                       {"passed", kGreen},
+                                                       {"CAUGHT", kGreen},
+                                                       {"UNEXPECTED PASS", kYellow},
+                                                       {"known", kYellow},
+                                                       {"missing", kYellow},
+                                                       {"skipped", kYellow}});
   for (const auto& [word, colour] : kColours) {
     if (text.starts_with(std::string(word) + " ")) {
       return fmt::format("\033[1;{}m{}\033[0m{}", colour, word, text.substr(word.size()));
@@ -80,6 +91,14 @@ void Console::progress(const std::string& text) {
   std::cerr << "\r\033[K" + text.substr(0, (measured ? window.ws_col : 80) - 1) << std::flush;
   shown_ = now;
   showing_ = true;
+}
+
+std::filesystem::path create_result_folder(const std::filesystem::path& wanted, Console& console) {
+  std::filesystem::path folder = create_output_folder(wanted);
+  if (folder / "" != wanted / "") {
+    console.say(wanted.string() + " is not empty, so the results go to " + folder.string());
+  }
+  return folder;
 }
 
 std::string counted(uint64_t count, const std::string& noun) {

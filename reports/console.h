@@ -35,6 +35,9 @@ class Console {
   std::chrono::steady_clock::time_point shown_;
 };
 
+/// create_output_folder(), which says so if the results go to another folder than `wanted`.
+std::filesystem::path create_result_folder(const std::filesystem::path& wanted, Console& console);
+
 /// "1 case", "2 cases".
 std::string counted(uint64_t count, const std::string& noun);
 

@@ -106,6 +106,7 @@ Finding decode_finding(const nlohmann::json& json) {
   fields.read("runs", finding.runs);
   fields.read("detail", finding.detail);
   fields.read("replay", finding.replay);
+  split_command(finding.replay);
   fields.read("index", finding.index);
   fields.read("found_after", finding.found_after);
   fields.read("reduce_seconds", finding.reduce_seconds);
@@ -123,7 +124,8 @@ Finding decode_finding(const nlohmann::json& json) {
   fields.read_list("memory", finding.memory.measured, [](const nlohmann::json& item) {
     return MemorySample{item.at(0).get<uint64_t>(), item.at(1).get<uint64_t>()};
   });
-  fields.with("values", [&](const auto& item) { finding.values = decode_values(SummaryFields(item)); });
+  fields.with("values",
+              [&](const auto& item) { finding.values = decode_values(SummaryFields(item)); });
   return finding;
 }
 
@@ -186,7 +188,9 @@ void decode_totals(const SummaryFields& fields, Summary& summary) {
   fields.read("modes", modes);
   for (const Stress mode : all_of<Stress>()) {
     const std::string name = name_of(mode);
-    fields.with("stress", [&](const auto& counts) { SummaryFields(counts).read(name.c_str(), summary.stress[mode]); });
+    fields.with("stress", [&](const auto& counts) {
+      SummaryFields(counts).read(name.c_str(), summary.stress[mode]);
+    });
     fields.with("stressed_cases", [&](const auto& counts) {
       SummaryFields(counts).read(name.c_str(), summary.stressed_cases[mode]);
     });
@@ -194,7 +198,8 @@ void decode_totals(const SummaryFields& fields, Summary& summary) {
       summary.modes.insert(mode);
     }
   }
-  fields.with("coverage", [&](const auto& item) { summary.coverage = decode_coverage(SummaryFields(item)); });
+  fields.with("coverage",
+              [&](const auto& item) { summary.coverage = decode_coverage(SummaryFields(item)); });
 }
 
 Summary decode_summary(const nlohmann::json& json) {
@@ -214,7 +219,8 @@ Summary decode_summary(const nlohmann::json& json) {
   fields.read("error", summary.error);
   decode_totals(fields, summary);
   // The first release counted the executions only when a run came to its end.
-  const bool ended = summary.executions > 0 || !summary.error.empty() || summary.totals().cases == 0;
+  const bool ended =
+      summary.executions > 0 || !summary.error.empty() || summary.totals().cases == 0;
   summary.state = ended ? RunState::Finished : RunState::Running;
   summary.role = summary.families.contains("replay") ? Role::Replay : Role::Search;
   fields.read("role", summary.role);

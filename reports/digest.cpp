@@ -36,8 +36,10 @@ std::string some_lines(std::string_view text, size_t most, bool from_end) {
   const std::vector<std::string_view> lines = split(trim(text), '\n');
   const size_t left_out = lines.size() - std::min(lines.size(), most);
   std::string shown;
-  for (const auto line : std::span(lines).subspan(from_end ? left_out : 0, lines.size() - left_out)) {
-    shown.append(line.substr(0, kShownLineBytes)).append(line.size() > kShownLineBytes ? "...\n" : "\n");
+  for (const auto line :
+       std::span(lines).subspan(from_end ? left_out : 0, lines.size() - left_out)) {
+    shown.append(line.substr(0, kShownLineBytes))
+        .append(line.size() > kShownLineBytes ? "...\n" : "\n");
   }
   const std::string gap = left_out == 0 ? "" : "[" + counted(left_out, "more line") + "]\n";
   return from_end ? gap + shown : shown + gap;
@@ -45,12 +47,7 @@ std::string some_lines(std::string_view text, size_t most, bool from_end) {
 
 /// A replay command is the program, `replay`, the file, and any flags that the header cannot hold.
 std::vector<NamedText> commands_for(const Finding& finding, bool is_case) {
-  std::vector<std::string> words;
-  try {
-    words = split_command(finding.replay);
-  } catch (const InputError&) {
-    return {};
-  }
+  std::vector<std::string> words = split_command(finding.replay);
   if (words.size() < 3) {
     return {};
   }
@@ -95,7 +92,10 @@ std::string describe_time(double seconds) {
                           : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-bool has_seed(const Summary& run) { return run.plan || (run.role == Role::Search && run.backend != "exec"); }
+bool has_seed(const Summary& run) {
+  return run.role == Role::Canary ||
+         (run.role == Role::Search && !run.backend.empty() && run.backend != "exec");
+}
 
 std::string scope_of(const Summary& summary) {
   std::vector<std::string> labels;
@@ -111,7 +111,8 @@ std::string scope_of(const Summary& summary) {
   }
   scope += " in " + describe_time(summary.seconds);
   scope += has_seed(summary) ? ", seed " + std::to_string(summary.seed) : "";
-  scope += summary.role == Role::Merge ? ", merged from " + counted(summary.parts.size(), "run") : "";
+  scope +=
+      summary.role == Role::Merge ? ", merged from " + counted(summary.parts.size(), "run") : "";
   return scope + (summary.started.empty() ? "." : ", started " + summary.started + ".");
 }
 
@@ -144,11 +145,13 @@ std::vector<std::string> remarks_on(const Summary& summary) {
     remarks.emplace_back("The run was interrupted before its end.");
   }
   for (const auto& path : summary.unsorted) {
-    remarks.push_back(path.string() + " failed as the run ended, and is not confirmed. Reduce it with --reduce.");
+    remarks.push_back(path.string() +
+                      " failed as the run ended, and is not confirmed. Reduce it with --reduce.");
   }
   for (const Replayed& row : summary.replayed) {
     if (row.outcome == Replayed::Outcome::UnexpectedPass) {
-      remarks.push_back(row.source + " was expected to fail on " + row.target + ", and " + row.detail + ".");
+      remarks.push_back(row.source + " was expected to fail on " + row.target + ", and " +
+                        row.detail + ".");
     }
   }
   for (const Stress mode : summary.modes.values()) {
@@ -169,19 +172,24 @@ std::string describe_run(const Summary& run) {
 }
 
 std::string problem_of(const Summary& run) {
-  return !run.error.empty() ? run.error
+  return !run.error.empty()               ? run.error
          : run.state == RunState::Running ? "it is unfinished: it is still running, or was killed"
                                           : "";
 }
 
 Digest::Digest(const Summary& of, const std::filesystem::path& folder)
-    : summary(of), scope(scope_of(of)), problems(of.problems), remarks(remarks_on(of)), facts(facts_of(of)) {
+    : summary(of),
+      scope(scope_of(of)),
+      problems(of.problems),
+      remarks(remarks_on(of)),
+      facts(facts_of(of)) {
   if (const std::string problem = problem_of(of); problems.empty() && !problem.empty()) {
     problems.push_back("The " + describe_run(of) + ": " + problem);
   }
   const bool caught = of.role == Role::Canary && of.failures() > 0;
   const bool failing = of.failures() > 0 && !caught;
-  const std::string found = caught ? "The canary was caught" : counted(of.failures(), "new finding");
+  const std::string found =
+      caught ? "The canary was caught" : counted(of.failures(), "new finding");
   const std::string flaw = of.state == RunState::Running ? "unfinished" : "incomplete";
   tone = failing ? Tone::Failing : problems.empty() ? Tone::Good : Tone::Broken;
   verdict = tone == Tone::Broken ? "No verdict: the run is " + flaw
@@ -197,8 +205,9 @@ Digest::Digest(const Summary& of, const std::filesystem::path& folder)
   }
   runs.columns = {"Folder", "Run", "Cases", "Time", "Outcome"};
   for (const Summary& part : of.parts) {
-    runs.rows.push_back({part.folder.string(), describe_run(part), std::to_string(part.totals().cases),
-                         describe_time(part.seconds), part.outcome});
+    runs.rows.push_back({part.folder.string(), describe_run(part),
+                         std::to_string(part.totals().cases), describe_time(part.seconds),
+                         part.outcome});
   }
   replayed.columns = {"Case", "On", "Outcome", "Detail", "Note"};
   for (const Replayed& row : of.replayed) {

@@ -139,8 +139,9 @@ OrderedJson summary_json(const Summary& summary) {
 }  // namespace
 
 void write_progress(const Summary& summary, const std::filesystem::path& folder) {
-  write_file(folder / kSummaryName,
-             summary_json(summary).dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n");
+  write_file(
+      folder / kSummaryName,
+      summary_json(summary).dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n");
 }
 
 }  // namespace gpufuzz

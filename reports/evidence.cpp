@@ -13,7 +13,9 @@ constexpr int64_t kCloseupElements = 8;
 WrongValues sample_values(const Mismatch& mismatch) {
   const Array& expected = *mismatch.expected.array;
   const int64_t size = expected.size();
-  const auto is_wrong = [&](int64_t i) { return !accepts(expected, i, mismatch.actual->number(i)); };
+  const auto is_wrong = [&](int64_t i) {
+    return !accepts(expected, i, mismatch.actual->number(i));
+  };
   const auto sample = [&](int64_t i) {
     return SampledElement{i, format_element(expected.number(i), expected.type.dtype),
                           format_element(mismatch.actual->number(i), expected.type.dtype),

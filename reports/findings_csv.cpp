@@ -6,7 +6,9 @@
 namespace gpufuzz {
 
 std::string csv_report(const Digest& digest) {
-  std::string text = "id,kind,known,target,statements,fails,runs,sightings,case,original,detail,replay,source,link,note\n";
+  std::string text =
+      "id,kind,known,target,statements,fails,runs,sightings,case,original,detail,replay,source,"
+      "link,note\n";
   for (const ShownFinding& shown : digest.findings) {
     const Finding& finding = shown.finding;
     std::vector<std::string> cells{finding.id,

@@ -7,7 +7,8 @@
 
 namespace gpufuzz {
 
-nlohmann::json parse_json_file(const std::string& text, const std::filesystem::path& path, int deepest) {
+nlohmann::json parse_json_file(const std::string& text, const std::filesystem::path& path,
+                               int deepest) {
   try {
     return nlohmann::json::parse(text, [&](int depth, auto, const auto&) {
       return depth <= deepest ? true : throw InputError(path, 0, "is nested too deeply");

@@ -24,8 +24,9 @@ class JunitSuite {
   }
 
   std::string text(double seconds) {
-    const std::string totals = fmt::format(R"(name="gpufuzz" tests="{}" failures="{}" errors="{}" time="{:.3f}")",
-                                           tests_, counts_["failure"], counts_["error"], seconds);
+    const std::string totals =
+        fmt::format(R"(name="gpufuzz" tests="{}" failures="{}" errors="{}" time="{:.3f}")", tests_,
+                    counts_["failure"], counts_["error"], seconds);
     return fmt::format(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
         "skipped=\"{1}\">\n{2}  </testsuite>\n</testsuites>\n",
@@ -57,27 +58,34 @@ std::string junit_report(const Digest& digest) {
   for (const ShownFinding& shown : digest.findings) {
     const Finding& finding = shown.finding;
     suite.add(shown.target, finding.id + (finding.source.empty() ? "" : " " + finding.source),
-              summary.role == Role::Canary ? "" : finding.known ? "skipped" : "failure",
+              summary.role == Role::Canary ? ""
+              : finding.known              ? "skipped"
+                                           : "failure",
               (finding.known ? "known: " : "") + finding.detail, junit_body(shown));
   }
   for (const Replayed& row : summary.replayed) {
     if (row.finding.empty()) {
-      suite.add(row.target, row.source,
-                row.outcome == Outcome::Failed ? "failure" : row.outcome == Outcome::Skipped ? "skipped" : "",
-                name_of(row.outcome) + ": " + row.detail + (row.note.empty() ? "" : "; " + row.note));
+      suite.add(
+          row.target, row.source,
+          row.outcome == Outcome::Failed    ? "failure"
+          : row.outcome == Outcome::Skipped ? "skipped"
+                                            : "",
+          name_of(row.outcome) + ": " + row.detail + (row.note.empty() ? "" : "; " + row.note));
     }
   }
   for (const std::string& problem : digest.problems) {
     suite.add("gpufuzz", "the environment", "error", problem, problem);
   }
-  for (const Summary& run : summary.role == Role::Merge ? std::span(summary.parts) : std::span(&summary, 1)) {
+  for (const Summary& run :
+       summary.role == Role::Merge ? std::span(summary.parts) : std::span(&summary, 1)) {
     if (problem_of(run).empty() && run.state == RunState::Finished) {
       suite.add(run.label(), "the " + name_of(run.role) + " ran to its end", "",
                 describe_run(run) + ": " + std::to_string(run.totals().cases) + " cases");
     }
   }
   if (summary.state == RunState::Interrupted) {
-    suite.add(summary.label(), "the " + name_of(summary.role) + " ran to its end", "skipped", "it was interrupted");
+    suite.add(summary.label(), "the " + name_of(summary.role) + " ran to its end", "skipped",
+              "it was interrupted");
   }
   return suite.text(summary.seconds);
 }

@@ -47,8 +47,9 @@ std::string markdown_finding(const ShownFinding& shown) {
       "\n## {} on {}\n\n- What: {}\n- {}, {}, seen {}\n", escape_markdown(finding.id),
       escape_markdown(shown.target), escape_markdown(finding.detail),
       counted(finding.statements, "statement"), shown.rate, counted(finding.sightings, "time"));
-  for (const auto& [name, value] : {NamedText{"Case", finding.source}, NamedText{"Note", finding.note},
-                                    NamedText{"Link", finding.link}}) {
+  for (const auto& [name, value] :
+       {NamedText{"Case", finding.source}, NamedText{"Note", finding.note},
+        NamedText{"Link", finding.link}}) {
     text += value.empty() ? "" : fmt::format("- {}: {}\n", name, escape_markdown(value));
   }
   text += "\n" + fenced(shown.text) + "\n" + fenced(finding.replay);

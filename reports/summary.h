@@ -62,7 +62,7 @@ struct Finding {
 
 /// What came of replaying one stored case.
 struct Replayed {
-  enum class Outcome : uint8_t { Passed, Expected, Failed, UnexpectedPass, Skipped };
+  enum class Outcome : uint8_t { Passed, AsExpected, Failed, UnexpectedPass, Skipped };
 
   std::string source;
   std::string target;

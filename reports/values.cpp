@@ -99,7 +99,8 @@ std::string values_text(const Expected& expected) {
 
 std::vector<std::pair<NamedArray, Bytes>> read_outputs(const std::filesystem::path& path,
                                                        const Expected& expected) {
-  const nlohmann::json json = parse_json_file(quote_non_finite(read_text_file(path)), path, limits::kRank + 3);
+  const nlohmann::json json =
+      parse_json_file(quote_non_finite(read_text_file(path)), path, limits::kRank + 3);
   Names names;
   std::ranges::transform(expected, std::back_inserter(names), &NamedArray::name);
   if (!json.is_object() || json.empty()) {

@@ -1,13 +1,16 @@
 #include "harness/campaign/campaign.h"
 
+#include <algorithm>
 #include <atomic>
 
-#include "harness/campaign/feed.h"
+#include "harness/campaign/ledger.h"
 #include "harness/campaign/triage.h"
 #include "harness/interrupt.h"
 #include "harness/parallel.h"
 #include "program/files.h"
 #include "program/parse.h"
+#include "program/print.h"
+#include "program/random.h"
 
 namespace gpufuzz {
 namespace {
@@ -32,57 +35,115 @@ struct Finished {
   Execution execution;
 };
 
+/// What is known of a campaign before its backend has started.
+Summary planned_summary(const CampaignOptions& options) {
+  Summary summary{.seed = options.seed,
+                  .role = options.canary ? Role::Canary : Role::Search,
+                  .started = utc_now()};
+  // A canary speaks for its own machine, so it is no shard and no repeat of another.
+  if (!options.canary) {
+    std::vector<std::string> flags = options.generation.flags();
+    if (options.cases) {
+      flags.push_back("--cases " + std::to_string(*options.cases));
+    }
+    summary.plan = {options.shard, options.shards, join(flags, " ")};
+  }
+  return summary;
+}
+
 class Campaign {
  public:
-  Campaign(Target& target, const CampaignOptions& options, Console& console)
-      : target_(target),
+  Campaign(const TargetChoice& choice, const CampaignOptions& options, Console& console)
+      : target_(choice),
         options_(options),
         console_(console),
-        generation_(options.generation.for_backend(target.capabilities())),
+        remarks_(target_.spread_over_gpus(options.jobs.value_or(SIZE_MAX))),
+        generation_(options.generation.for_backend(target_.capabilities())),
         source_(generation_, options.seed),
-        lanes_(options.jobs.value_or(target.default_jobs())) {}
+        lanes_(options.jobs.value_or(target_.default_jobs())) {}
 
   CampaignResult run() {
-    std::vector<std::pair<ManifestRow, Case>> known;
-    for (const ManifestRow& row :
-         options_.corpus.empty() ? std::vector<ManifestRow>() : read_manifest(options_.corpus)) {
-      known.emplace_back(row, read_case(row.path));
+    begin();
+    std::string error;
+    std::exception_ptr unwritten;
+    try {
+      search();
+    } catch (const WriteError& failure) {
+      error = failure.what();
+      unwritten = std::current_exception();
+    } catch (const EnvironmentError& failure) {
+      // A scheduler signals the workers too, so after an interrupt they may fail in any way.
+      error = interrupted() ? "" : failure.what();
     }
-    folder_ = create_output_folder(options_.out);
-    triage_.emplace(target_, TriageOptions{folder_, options_.reduce, options_.reduce_time},
+    const Summary summary = conclude(error);
+    try {
+      write_summary(summary, folder_);
+    } catch (const WriteError&) {
+      unwritten = unwritten ? unwritten : std::current_exception();
+    }
+    console_.say(describe_summary(summary) + "; results in " + folder_.string());
+    if (unwritten) {
+      std::rethrow_exception(unwritten);
+    }
+    return {summary, folder_};
+  }
+
+ private:
+  void begin() {
+    std::vector<std::pair<ManifestRow, Case>> known;
+    if (!options_.corpus.empty()) {
+      for (const ManifestRow& row : read_manifest(or_shipped_corpus(options_.corpus, remarks_))) {
+        known.emplace_back(row, read_case(row.path));
+      }
+    }
+    const Names gpus = target_.gpus();
+    console_.say("gpufuzz: " + target_.label() + ", seed " + std::to_string(options_.seed) + ", " +
+                 counted(lanes_.size(), "job") +
+                 (gpus.empty() ? "" : " on " + counted(gpus.size(), "GPU")) +
+                 (target_.passed_over().empty() ? "" : " (" + target_.passed_over() + ")"));
+    for (const std::string& remark : remarks_) {
+      console_.say(remark);
+    }
+    folder_ = create_result_folder(options_.out, console_);
+    const auto save = [this](const std::vector<Finding>& all) { ledger_->set_findings(all); };
+    triage_.emplace(target_, TriageOptions{folder_, options_.reduce, options_.reduce_time, save},
                     console_);
     for (const auto& [row, known_case] : known) {
       triage_->add_known(row, known_case);
     }
-    begin_summary();
-    try {
-      search();
-    } catch (const EnvironmentError& error) {
-      summary_.error = error.what();
-    }
-    summary_.seconds = seconds();
-    for (Lane& lane : lanes_) {
-      summary_.executions += lane.runner->executions();
-    }
-    if (summary_.error.empty()) {
-      summary_.error = blindness();
-    }
-    write_summary(summary_, folder_);
-    console_.say(describe_summary(summary_) + "; results in " + folder_.string());
-    return {summary_, folder_};
+    ledger_.emplace(first_summary(), folder_, console_);
   }
 
- private:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
-  void begin_summary() {
+  Summary first_summary() const {
     const Header header = target_.header();
-    summary_ = {target_.name(),  header.seen,   header.faults,
-                header.careless, options_.seed, lanes_.size()};
-    summary_.modes = generation_.stress & target_.capabilities().stress;
-    console_.say("gpufuzz: " + target_.label() + ", seed " + std::to_string(options_.seed) + ", " +
-                 counted(lanes_.size(), "job") +
-                 (target_.passed_over().empty() ? "" : " (" + target_.passed_over() + ")"));
+    Summary summary = planned_summary(options_);
+    summary.backend = target_.name();
+    summary.versions = header.seen;
+    summary.faults = header.faults;
+    summary.careless = header.careless;
+    summary.jobs = lanes_.size();
+    summary.modes = generation_.stress & target_.capabilities().stress;
+    summary.state = RunState::Running;
+    summary.gpus = target_.gpus();
+    // An op that could have come up, and never does, is shown with a count of 0.
+    for (const Op op : all_of<Op>()) {
+      if (!generation_.backend.ops[static_cast<size_t>(op)].empty()) {
+        summary.coverage.ops[name_of(op)] = 0;
+      }
+    }
+    return summary;
+  }
+
+  Summary conclude(const std::string& error) {
+    Summary summary = ledger_->close();
+    summary.state = interrupted() ? RunState::Interrupted : RunState::Finished;
+    summary.executions = 0;
+    for (Lane& lane : lanes_) {
+      summary.executions += lane.runner->executions();
+      lane.runner->stop();
+    }
+    summary.error = error.empty() ? blindness(summary) : error;
+    return summary;
   }
 
   void search() {
@@ -93,7 +154,6 @@ class Campaign {
     Feed feed(source_, target_.capabilities(),
               {options_.shard, options_.shards, options_.cases.value_or(UINT64_MAX)},
               usable_cores());
-    start_ = Clock::now();
     in_parallel(lanes_.size(), [&](size_t i) {
       try {
         work(lanes_[i], feed);
@@ -105,7 +165,7 @@ class Campaign {
   }
 
   bool over() const {
-    return stopped_ || interrupted() || (options_.time && Clock::now() - start_ >= *options_.time);
+    return stopped_ || interrupted() || (options_.time && ledger_->elapsed() >= *options_.time);
   }
 
   /// Judges each case, and fetches the one after the next, while the worker runs the next.
@@ -151,26 +211,11 @@ class Campaign {
       lane.past.pop_front();
     }
     Verdict verdict = judge(finished.ready.trial, 0, finished.execution, target_.capabilities());
-    count(finished.ready, verdict);
+    if (verdict.killed && interrupted()) {
+      return {};  // The signal that ends the campaign reached its worker too.
+    }
+    ledger_->count(finished.ready, verdict);
     return verdict;
-  }
-
-  void count(const ReadyCase& ready, const Verdict& verdict) {
-    const std::lock_guard lock(counting_);
-    FamilyTotals& family = summary_.families[std::string(ready.source.family)];
-    // Later rounds are further executions of a case that is counted already.
-    const uint64_t cases = ready.round == 0 ? 1 : 0;
-    family.cases += cases;
-    family.undetermined += ready.undetermined;
-    summary_.out_of_memory += verdict.excused ? cases : 0;
-    for (const Stress mode : summary_.modes.values()) {
-      summary_.stress[mode] += verdict.stress[mode];
-      summary_.stressed_cases[mode] += verdict.stress[mode] > 0 ? cases : 0;
-    }
-    if (const double now = seconds(); now - summary_.seconds > 0.1) {
-      summary_.seconds = now;
-      console_.progress(describe_progress(summary_));
-    }
   }
 
   void handle_failure(Lane& lane, ReadyCase& ready, Verdict verdict) {
@@ -190,48 +235,76 @@ class Campaign {
       }
       action();
     };
-    const Failure failure{
-        ready.index, seconds(), std::move(ready.source.generated), std::move(verdict), *lane.runner,
-        past,        alone};
+    const Failure failure{ready.index,
+                          ledger_->seconds(),
+                          std::move(ready.source.generated),
+                          std::move(verdict),
+                          *lane.runner,
+                          past,
+                          alone};
     const std::lock_guard one_at_a_time(triaging_);
-    if (stopped_ || (interrupted() && !triage_->findings().empty())) {
+    if (stopped_) {
       return;
     }
-    const bool blamed = triage_->consider(failure);
-    const std::lock_guard lock(counting_);
-    summary_.lost_cases += blamed || ready.round > 0 ? 0 : 1;
-    const bool announced = summary_.findings.size() != triage_->findings().size();
-    summary_.findings = triage_->findings();
-    stopped_ = stopped_ || summary_.new_findings() >= options_.max_findings;
-    if (announced) {
-      write_summary(summary_, folder_);
+    if (sort_out(failure) == Triage::Result::Lost && ready.round == 0) {
+      ledger_->count_lost();
+    }
+    ledger_->set_findings(triage_->findings());
+    if (static_cast<size_t>(std::ranges::count(triage_->findings(), false, &Finding::known)) >=
+        options_.max_findings) {
+      stopped_ = true;
+    }
+  }
+
+  /// Whatever goes wrong on the way, the failing case is kept or can be made again.
+  Triage::Result sort_out(const Failure& failure) {
+    try {
+      const Triage::Result result = triage_->consider(failure);
+      if (result == Triage::Result::Unsorted) {
+        ledger_->add_unsorted(triage_->set_aside(failure));
+      }
+      return result;
+    } catch (const WriteError& error) {
+      const std::string index = std::to_string(failure.index);
+      throw WriteError(std::string(error.what()) + "; case " + index + " failed (" +
+                       failure.verdict.detail +
+                       "), and gen prints it, given this run's flags and --seed " +
+                       std::to_string(options_.seed) + " --index " + index);
+    } catch (const EnvironmentError&) {
+      ledger_->add_unsorted(triage_->set_aside(failure));
+      throw;
     }
   }
 
   /// Why the run shows nothing, if that is so.
-  std::string blindness() const {
-    if (summary_.totals().cases == summary_.lost_cases + summary_.out_of_memory) {
+  std::string blindness(const Summary& summary) const {
+    if (options_.canary) {
+      return summary.findings.empty()
+                 ? "the canary was not caught in " + counted(summary.totals().cases, "case") +
+                       ", so a quiet campaign here would mean nothing"
+                 : "";
+    }
+    if (summary.totals().cases == summary.lost_cases + summary.out_of_memory) {
       return "the run was blind: no case ran to its end";
     }
     for (const Stress mode : options_.generation.stress.value_or(StressModes()).values()) {
-      if (summary_.stress[mode] == 0) {
+      if (summary.stress[mode] == 0) {
         return "the run was blind: the stress mode " + name_of(mode) + " never took effect";
       }
     }
     return "";
   }
 
-  Target& target_;
+  Target target_;
   const CampaignOptions& options_;
   Console& console_;
+  Names remarks_;  ///< For the lines after the first.
   GeneratorOptions generation_;
   CaseSource source_;
   std::vector<Lane> lanes_;
   std::filesystem::path folder_;
-  Clock::time_point start_ = Clock::now();
   std::atomic<bool> stopped_{false};
-  std::mutex counting_;
-  Summary summary_;
+  std::optional<Ledger> ledger_;
   std::mutex triaging_;
   std::optional<Triage> triage_;
 };
@@ -253,8 +326,52 @@ GeneratorOptions GenerationChoice::for_backend(const Capabilities& backend) cons
   return options;
 }
 
-CampaignResult run_campaign(Target& target, const CampaignOptions& options, Console& console) {
-  return Campaign(target, options, console).run();
+std::vector<std::string> GenerationChoice::flags() const {
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, bool given, const std::string& value) {
+    if (given) {
+      words.push_back(std::string(flag) + " " + value);
+    }
+  };
+  const StressModes modes = stress.value_or(StressModes());
+  add("--family", !families.empty(), join(families, ","));
+  add("--stress", stress.has_value(), modes.empty() ? "none" : join(modes.names(), ","));
+  add("--statements", statements.has_value(), std::to_string(statements.value_or(0)));
+  add("--elements", elements.has_value(), std::to_string(elements.value_or(0)));
+  add("--skip-op", !skipped_ops.empty(), join(skipped_ops.names(), ","));
+  // Shards may know one case by different paths, so it goes by its content.
+  uint64_t hash = 0;
+  for (const unsigned char letter : from ? print_program(from->program) : "") {
+    hash = mix_seeds(hash, letter);
+  }
+  add("--from", from.has_value(), "(a case whose hash is " + std::to_string(hash >> 32) + ")");
+  return words;
+}
+
+void report_failed_start(const TargetChoice& choice, const CampaignOptions& options,
+                         const EnvironmentError& error) {
+  if (options.out_named) {
+    Summary summary = planned_summary(options);
+    summary.backend = !choice.worker.empty()   ? std::string(kOwnWorker)
+                      : choice.backend.empty() ? "builtin"
+                                               : choice.backend;
+    summary.faults = choice.faults.value_or(Names());
+    summary.careless = choice.careless;
+    summary.error = error.what();
+    write_summary(summary, create_output_folder(options.out));
+  }
+}
+
+CampaignResult run_campaign(const TargetChoice& choice, const CampaignOptions& options,
+                            Console& console) {
+  std::optional<Campaign> campaign;
+  try {
+    campaign.emplace(choice, options, console);
+  } catch (const EnvironmentError& error) {
+    report_failed_start(choice, options, error);
+    throw;
+  }
+  return campaign->run();
 }
 
 int exit_status_of(const Summary& summary) {

@@ -19,6 +19,9 @@ struct GenerationChoice {
 
   /// Throws EnvironmentError if the backend lacks a stress mode that was asked for by name.
   GeneratorOptions for_backend(const Capabilities& backend) const;
+
+  /// As flags, in a spelling that is the same for equal choices.
+  std::vector<std::string> flags() const;
 };
 
 struct CampaignOptions {
@@ -34,6 +37,8 @@ struct CampaignOptions {
   size_t max_findings = 20;
   bool reduce = true;
   Duration reduce_time = kUsualReduceTime;
+  bool canary = false;     ///< To find nothing is an error.
+  bool out_named = false;  ///< Someone will look there, even if the backend never starts.
 };
 
 struct CampaignResult {
@@ -42,8 +47,14 @@ struct CampaignResult {
 };
 
 /// Searches, reduces what it finds, and writes the result folder. If the environment fails on the
-/// way, or the run was blind, the summary's error says so.
-CampaignResult run_campaign(Target& target, const CampaignOptions& options, Console& console);
+/// way, or the run was blind, the summary's error says so. Throws if the search cannot begin, and
+/// WriteError if the results cannot be written.
+CampaignResult run_campaign(const TargetChoice& choice, const CampaignOptions& options,
+                            Console& console);
+
+/// Writes a result folder that holds only the error, if the user named one.
+void report_failed_start(const TargetChoice& choice, const CampaignOptions& options,
+                         const EnvironmentError& error);
 
 /// The exit status for a summary. Throws its error, unless there is a new finding to report.
 int exit_status_of(const Summary& summary);

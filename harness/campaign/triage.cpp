@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/evidence.h"
+#include "harness/interrupt.h"
 #include "program/files.h"
 #include "program/print.h"
 
@@ -39,7 +41,8 @@ void Triage::add_known(const ManifestRow& row, const Case& known) {
                    *row.expect,
                    trigger,
                    {trigger.features},
-                   known});
+                   known,
+                   row});
 }
 
 std::variant<size_t, Reducer> Triage::match(Case failing, const Tester& tester, Tally tally) {
@@ -109,31 +112,47 @@ std::optional<Reducer> Triage::confirm(const Failure& failure, const Tester& tes
 
 Finding Triage::save_original(const Failure& failure) const {
   const std::string stem = "case-" + std::to_string(failure.index);
-  Finding finding{.kind = *failure.verdict.kind,
-                  .original = stem + ".case",
-                  .reduced = stem + ".reduced.case",
-                  .detail = failure.verdict.detail,
-                  .index = failure.index,
-                  .found_after = failure.seconds};
+  Finding finding{
+      .kind = *failure.verdict.kind,
+      .original = stem + ".case",
+      .reduced = stem + ".reduced.case",
+      .detail = failure.verdict.detail,
+      .index = failure.index,
+      .found_after = failure.seconds,
+      .target = label_of(target_.name(), target_.header().faults, target_.header().careless)};
   Case original = failure.failing;
   original.header = target_.header();
   original.header.notes = {name_of(finding.kind) + ": " + finding.detail};
   write_file(options_.folder / finding.original, print_case(original));
-  if (!failure.verdict.log.empty()) {
-    write_file(options_.folder / (stem + ".log"), failure.verdict.log);
-  }
+  attach_log(finding, failure.verdict, options_.folder);
   return finding;
 }
 
-void Triage::announce(Finding finding, const Repro& repro) {
+std::filesystem::path Triage::set_aside(const Failure& failure) const {
+  const std::string name = "case-" + std::to_string(failure.index) + ".unsorted.case";
+  Case kept = failure.failing;
+  kept.header = target_.header();
+  kept.header.notes = {name_of(*failure.verdict.kind) + ": " + failure.verdict.detail};
+  write_file(options_.folder / name, print_case(kept));
+  std::filesystem::remove(options_.folder / kPendingName);
+  return name;
+}
+
+void Triage::announce(Finding finding, const Repro& repro, const Failure& failure) {
   finding.statements = statement_count(repro.written);
   finding.fails = repro.tally.fails;
   finding.runs = repro.tally.runs;
-  finding.detail = repro.tally.fails > 0 ? repro.tally.failure.detail : finding.detail;
+  finding.detail = repro.tally.failure.kind ? repro.tally.failure.detail : finding.detail;
   finding.replay = target_.replay_command(options_.folder / finding.reduced);
+  // The first failure is evidence for the written case only if that is the case that failed.
+  const bool unchanged = repro.written.program == failure.failing.program;
+  add_evidence(finding, repro.written,
+               repro.tally.failure.kind || !unchanged ? repro.tally.failure : failure.verdict,
+               failure.runner, target_.capabilities());
+  findings_.push_back(finding);
+  options_.save(findings_);
   console_.say(
       describe_finding(finding, finding.known ? "" : print_program(repro.written.program)));
-  findings_.push_back(std::move(finding));
 }
 
 void Triage::count_sighting(const Failure& failure, const Tester& tester, const Bug& bug) {
@@ -148,7 +167,16 @@ void Triage::count_sighting(const Failure& failure, const Tester& tester, const 
   finding.known = true;
   const Rate rate = bug.known->header.rate.value_or(Rate{tester.kind()});
   write_file(options_.folder / finding.reduced, print_case(*bug.known));
-  announce(std::move(finding), {*bug.known, {rate.fails, rate.runs, failure.verdict}});
+  finding.source = bug.row.path;
+  finding.note = bug.row.note;
+  finding.link = bug.row.link;
+  Repro repro{*bug.known};
+  if (tester.kind() == Kind::Mismatch || tester.kind() == Kind::Leak) {
+    repro.tally = estimate_briefly(tester, repro.written, 20);  // For the report's pictures.
+  }
+  repro.tally.fails = rate.fails;
+  repro.tally.runs = rate.runs;
+  announce(std::move(finding), repro, failure);
 }
 
 bool Triage::report_unrepeatable(const Failure& failure, const Tester& tester) {
@@ -168,8 +196,26 @@ bool Triage::report_unrepeatable(const Failure& failure, const Tester& tester) {
   }
   finding.id = id;
   const auto file = options_.folder / finding.reduced;
-  announce(std::move(finding), write_repro(failure.failing, tester, target_.header(), file));
+  announce(std::move(finding), write_repro(failure.failing, tester, target_.header(), file),
+           failure);
   return true;
+}
+
+Repro Triage::shrink_or_keep(const Failure& failure, const Tester& tester, Reducer& reducer,
+                             const std::filesystem::path& file) {
+  try {
+    if (!options_.reduce) {
+      return write_repro(failure.failing, tester, target_.header(), file);
+    }
+    reducer.raise_rate();
+    return reduce_to_file(reducer, tester, target_.header(), file, console_);
+  } catch (const Abandoned&) {
+    // It is confirmed, so it is a finding, though there is no time left to measure it.
+    Case best = options_.reduce ? reducer.best() : failure.failing;
+    best.header = target_.header();
+    write_file(file, print_case(best));
+    return {std::move(best)};
+  }
 }
 
 void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Reducer& reducer,
@@ -177,12 +223,7 @@ void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Red
   const auto start = Clock::now();
   Finding finding = save_original(failure);
   const auto file = options_.folder / finding.reduced;
-  if (options_.reduce) {
-    reducer.raise_rate();
-  }
-  const Repro repro = options_.reduce
-                          ? reduce_to_file(reducer, tester, target_.header(), file, console_)
-                          : write_repro(failure.failing, tester, target_.header(), file);
+  const Repro repro = shrink_or_keep(failure, tester, reducer, file);
   // The ops of a case that was not reduced say nothing about the bug.
   const Trigger trigger = options_.reduce && (!tester.expired() || group.empty())
                               ? trigger_of(repro.written.program)
@@ -192,7 +233,7 @@ void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Red
   const auto same = std::ranges::find(bugs_, finding.id, &Bug::id);
   if (same == bugs_.end()) {
     bugs_.push_back({finding.id, tester.kind(), trigger, {group, trigger.features}});
-    return announce(std::move(finding), repro);
+    return announce(std::move(finding), repro, failure);
   }
   same->groups.push_back(group);
   for (const auto& name : {finding.original, finding.reduced,
@@ -202,10 +243,15 @@ void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Red
   count_sighting(failure, tester, *same);
 }
 
-bool Triage::consider(const Failure& failure) {
+Triage::Result Triage::consider(const Failure& failure) {
+  // Without time to run it again, a failure cannot be told from the bugs that are known.
+  const auto is_too_late = [&] { return interrupted() && !(bugs_.empty() && findings_.empty()); };
+  if (is_too_late()) {
+    return Result::Unsorted;
+  }
   const Kind kind = *failure.verdict.kind;
   // Until a verdict on it is reached, the failing case is on disk whatever happens to this process.
-  const auto pending = options_.folder / "pending.case";
+  const auto pending = options_.folder / kPendingName;
   write_file(pending,
              print_case({target_.header(), failure.failing.warmups, failure.failing.program}));
 
@@ -213,7 +259,7 @@ bool Triage::consider(const Failure& failure) {
                        expires_after(kConfirmTime));
   Case candidate = failure.failing;
   Features group = features_of(candidate.program);
-  bool blamed = true;
+  Result result = Result::Blamed;
   std::optional<size_t> bug;
   if (const Tally tally = estimate_briefly(sorting, candidate, 600); tally.fails > 0) {
     auto matched = match(candidate, sorting, tally);
@@ -228,13 +274,16 @@ bool Triage::consider(const Failure& failure) {
                       expires_after(options_.reduce_time));
   if (bug) {
     count_sighting(failure, tester, bugs_[*bug]);
-  } else if (auto reducer = confirm(failure, tester, std::move(candidate))) {
+  } else if (auto reducer = confirm(failure, tester, std::move(candidate));
+             reducer && !is_too_late()) {
     reduce_and_report(failure, tester, *reducer, group);
-  } else {
-    blamed = report_unrepeatable(failure, tester);
+  } else if (interrupted()) {
+    return Result::Unsorted;
+  } else if (!report_unrepeatable(failure, tester)) {
+    result = Result::Lost;
   }
   std::filesystem::remove(pending);
-  return blamed;
+  return result;
 }
 
 }  // namespace gpufuzz

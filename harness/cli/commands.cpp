@@ -3,10 +3,14 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "harness/campaign/canary.h"
+#include "harness/cli/examples.h"
 #include "harness/cli/exec_command.h"
 #include "harness/cli/export_command.h"
 #include "harness/cli/flags.h"
 #include "harness/doctor.h"
+#include "harness/interrupt.h"
+#include "harness/merge/merge.h"
 #include "harness/offline.h"
 #include "harness/replay/corpus_add.h"
 #include "harness/replay/replay.h"
@@ -15,22 +19,11 @@
 namespace gpufuzz {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
-  gpufuzz --time 60s                         test the built-in runtime
-  gpufuzz --fault early-release              see a planted bug found and reduced
-  gpufuzz --backend torch:cuda --time 8h     test PyTorch
-  gpufuzz --reduce failing.case              shrink a case
-  gpufuzz replay corpus                      replay the regression corpus
-  gpufuzz exec -- python3 train.py           stress a program of your own
-
-Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 the environment failed.)";
-
 /// Declares the commands, and holds their flags until one of them runs.
 class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(1);
-    app_.footer(kExamples);
     app_.set_version_flag("--version", "gpufuzz " GPUFUZZ_VERSION);
     add_run();
     add_reduce();
@@ -41,7 +34,9 @@ class CommandLine {
     add_eval_and_check();
     add_export_command(app_, action_);
     add_corpus();
+    add_merge();
     add_selftest_and_doctor();
+    add_examples(app_);
   }
 
   int run(std::vector<std::string> arguments) {
@@ -129,8 +124,10 @@ class CommandLine {
     CLI::App* run =
         command(app_, "run", "Search for failures and reduce them (the default)", [this] {
           const CampaignOptions options = campaign_.options(target_, generation_);
-          Target target(choice_near(options.generation));
-          return exit_status_of(run_campaign(target, options, console_).summary);
+          const TargetChoice choice = choice_near(options.generation);
+          stop_waiting_after_interrupts();
+          return canary_ ? run_canary(choice, options, console_)
+                         : exit_status_of(run_campaign(choice, options, console_).summary);
         });
     option(run, "--time", campaign_.time, "T",
            "Search for this long (60s, unless --cases is given)");
@@ -142,6 +139,8 @@ class CommandLine {
            "Stop after this many new ones (20)");
     run->add_flag("--no-reduce", campaign_.no_reduce, "Confirm findings, but do not shrink them");
     option(run, "--reduce-time", campaign_.reduce_time, "T", "For each finding (2m)");
+    run->add_flag("--canary", canary_, "Plant a bug; exit with 0 if it is caught, and 3 if not")
+        ->excludes("--corpus", "--shard");
     add_generation_flags(run);
   }
 
@@ -161,17 +160,20 @@ class CommandLine {
     using Mode = ReplayOptions::Mode;
     CLI::App* replay = command(app_, "replay", "Run cases, a corpus or a schedule again", [this] {
       const Mode mode = bisect_ ? Mode::Bisect : interesting_ ? Mode::Interesting : Mode::Plain;
+      stop_waiting_after_interrupts();
       const int status = run_replay({{paths_.begin(), paths_.end()},
                                      target_.choice(),
                                      whole_flag("--runs", runs_, 1, 1'000'000'000),
                                      campaign_.out.value_or(""),
-                                     mode},
+                                     mode,
+                                     strict_},
                                     console_);
       return mode == Mode::Interesting ? (status == kNewFinding ? 0 : 1) : status;
     });
     replay->add_option("PATH", paths_, "Files, or folders with a manifest.csv")->required();
     option(replay, "--runs", runs_, "N", "Runs of each case (enough to see it 99 times in 100)");
-    option(replay, "--out", campaign_.out, "DIR", "Folder for a summary");
+    option(replay, "--out", campaign_.out, "DIR", "Folder for the reports");
+    replay->add_flag("--strict", strict_, "Rows for other backends than the one named must pass");
     replay->add_flag("--bisect", bisect_, "Exit as git bisect run expects");
     replay
         ->add_flag("--interesting", interesting_, "Exit with 0 if it still fails, as cvise expects")
@@ -235,9 +237,22 @@ class CommandLine {
     option(add, "--note", note_, "TEXT", "A note for the manifest");
   }
 
+  void add_merge() {
+    CLI::App* merge = app_.add_subcommand("merge", "Make one report of shards and other runs");
+    merge->add_option("DIR", paths_, "Result folders, or folders that hold them")->required();
+    option(merge, "--out", campaign_.out, "DIR", "Folder for the results (gpufuzz-out)");
+    merge->callback([this] {
+      action_ = [this] {
+        return run_merge({paths_.begin(), paths_.end()},
+                         campaign_.out.value_or(CampaignOptions().out), console_);
+      };
+    });
+  }
+
   void add_selftest_and_doctor() {
     CLI::App* selftest =
         command(app_, "selftest", "Find each planted fault, and none without", [this] {
+          stop_waiting_after_interrupts();
           return run_selftest(target_.choice(), campaign_.options(target_, generation_), console_);
         });
     option(selftest, "--seed", generation_.seed, "S", "It fixes every case");
@@ -258,6 +273,8 @@ class CommandLine {
   std::vector<std::string> paths_;
   Flag path_, output_, runs_, index_, dtype_, link_, note_;
   bool json_ = false;
+  bool canary_ = false;
+  bool strict_ = false;
   bool bisect_ = false;
   bool interesting_ = false;
 };

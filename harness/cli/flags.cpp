@@ -104,6 +104,7 @@ CampaignOptions CampaignFlags::options(const TargetFlags& target,
       parse_flag("--shard", shard, parse_shard).value_or(std::pair{0, 1});
   chosen.jobs = target.job_count();
   chosen.out = out.value_or(chosen.out);
+  chosen.out_named = out.has_value();
   chosen.corpus = corpus.value_or("");
   chosen.max_findings =
       whole_flag("--max-findings", max_findings, 1, 1'000'000).value_or(chosen.max_findings);

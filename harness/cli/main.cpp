@@ -7,6 +7,7 @@
 #include "harness/interrupt.h"
 #include "program/error.h"
 #include "program/text.h"
+#include "reports/escape.h"
 
 namespace {
 
@@ -15,7 +16,7 @@ constexpr int kBisectSkip = 125;
 constexpr int kBisectStop = 128;
 
 int complain(const std::exception& error, int status) {
-  std::cerr << "gpufuzz: " << gpufuzz::one_line(error.what(), 2000) << "\n";
+  std::cerr << "gpufuzz: " << gpufuzz::printable(gpufuzz::one_line(error.what(), 2000)) << "\n";
   return status;
 }
 

@@ -28,7 +28,8 @@ fs::path place_in(const fs::path& corpus, const fs::path& source, const Case& ad
 ManifestRow observe(Replayer& replayer, const Case& added, const fs::path& source,
                     TargetChoice choice) {
   try {
-    const auto [target, tally] = replayer.replay(added, source, choice, std::nullopt, false);
+    const auto [target, tally, runner] =
+        replayer.replay(added, source, choice, std::nullopt, false);
     // A bare runtime stays bare, so that the row runs on whichever device there is.
     const bool named = choice.worker.empty() && !choice.backend.empty();
     choice.backend = named ? canonical_backend(choice.backend) : target.header().backend;

@@ -28,6 +28,10 @@ Cells cells_by_column(const CsvTable& table, const CsvRow& row) {
 }
 
 ManifestRow manifest_row(Cells cells, const std::filesystem::path& corpus) {
+  // Windows writes a path with backslashes.
+  if (!std::filesystem::exists(corpus / cells["case"])) {
+    std::ranges::replace(cells["case"], '\\', '/');
+  }
   ManifestRow row{
       corpus / cells["case"], {lower_case(cells["backend"])}, {}, cells["link"], cells["note"]};
   if (!std::filesystem::is_regular_file(row.path)) {
@@ -49,6 +53,16 @@ ManifestRow manifest_row(Cells cells, const std::filesystem::path& corpus) {
 }
 
 }  // namespace
+
+std::filesystem::path or_shipped_corpus(const std::filesystem::path& path,
+                                        std::vector<std::string>& remarks) {
+  const auto shipped = find_companion("corpus");
+  if (!shipped || path.empty() || *path.begin() != "corpus" || std::filesystem::exists("corpus")) {
+    return path;
+  }
+  remarks.push_back("there is no corpus here, so this is the one in " + shipped->string());
+  return shipped->parent_path() / path;
+}
 
 std::vector<ManifestRow> read_manifest(const std::filesystem::path& corpus) {
   const auto path = corpus / kManifestName;

@@ -20,6 +20,11 @@ struct ManifestRow {
   std::string note;
 };
 
+/// `path`, unless it is `corpus` or lies in it and there is no such folder here. Then it is taken
+/// from the corpus that was installed with gpufuzz, and a line in `remarks` says so.
+std::filesystem::path or_shipped_corpus(const std::filesystem::path& path,
+                                        std::vector<std::string>& remarks);
+
 /// Throws InputError, also if a row's case is missing.
 std::vector<ManifestRow> read_manifest(const std::filesystem::path& corpus);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/evidence.h"
 #include "harness/exec/replay.h"
 #include "harness/interrupt.h"
 #include "harness/reduce/trigger.h"
@@ -52,6 +53,13 @@ std::vector<Entry> entries_under(const std::filesystem::path& path) {
   return entries;
 }
 
+/// Whether a row is meant for the backend that the flags name. A bare name is each of its devices.
+bool is_row_for(const TargetChoice& row, const TargetChoice& flags) {
+  const std::string own = row.backend.empty() ? "builtin" : row.backend;
+  const std::string named = flags.worker.empty() ? flags.backend : std::string(kOwnWorker);
+  return named.empty() || own == named || own == runtime_of(named) || runtime_of(own) == named;
+}
+
 class ReplayRun {
  public:
   ReplayRun(const ReplayOptions& options, Console& console)
@@ -59,16 +67,42 @@ class ReplayRun {
 
   int run() {
     // Everything is read first, so that a mistake in the last file costs no time.
-    std::vector<std::pair<Entry, std::optional<Case>>> entries;
+    const Entries entries = read_entries();
+    folder_ = options_.out.empty() ? "" : create_result_folder(options_.out, console_);
+    save();
+    try {
+      replay_all(entries);
+    } catch (const std::runtime_error& error) {
+      summary_.error = error.what();
+      conclude();
+      throw;
+    }
+    conclude();
+    return summary_.failures() > 0 ? kNewFinding : kNothingNew;
+  }
+
+ private:
+  using Outcome = Replayed::Outcome;
+  /// A schedule has no case.
+  using Entries = std::vector<std::pair<Entry, std::optional<Case>>>;
+
+  Entries read_entries() {
+    Entries entries;
+    Names remarks;
     for (const auto& path : options_.paths) {
-      for (Entry& entry : entries_under(path)) {
+      for (Entry& entry : entries_under(or_shipped_corpus(path, remarks))) {
         auto stored = is_schedule_file(entry.row.path) ? std::nullopt
                                                        : std::optional(read_case(entry.row.path));
         entries.emplace_back(std::move(entry), std::move(stored));
       }
     }
-    const auto start = Clock::now();
-    folder_ = options_.out.empty() ? "" : create_output_folder(options_.out);
+    if (!remarks.empty()) {
+      console_.say(remarks.front());
+    }
+    return entries;
+  }
+
+  void replay_all(const Entries& entries) {
     for (const auto& [entry, stored] : entries) {
       if (interrupted()) {
         throw EnvironmentError("the replay was interrupted");
@@ -76,102 +110,141 @@ class ReplayRun {
       if (stored) {
         replay_or_skip(entry, *stored);
       } else {
-        failed_ += replay_schedule(entry.row.path, static_cast<int>(options_.runs.value_or(0))) ==
-                           kNewFinding
-                       ? 1
-                       : 0;
-        ++summary_.families["replay"].cases;
+        const int status =
+            replay_schedule(entry.row.path, static_cast<int>(options_.runs.value_or(0)));
+        note({entry.row.path, "exec", status == kNewFinding ? Outcome::Failed : Outcome::Passed,
+              "a schedule of exec", entry.row.note});
       }
     }
-    summary_.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    summary_.executions = replayer_.executions();
-    if (!folder_.empty()) {
-      write_summary(summary_, folder_);
-    }
     if (entries.size() != 1 || entries[0].first.listed) {
+      const auto surprises =
+          std::ranges::count(summary_.replayed, Outcome::UnexpectedPass, &Replayed::outcome);
       console_.say(counted(summary_.totals().cases, "case") + " replayed: " +
-                   counted(failed_, "new failure") + ", " + std::to_string(surprises_) +
+                   counted(summary_.failures(), "new failure") + ", " + std::to_string(surprises) +
                    " passed unexpectedly, " + std::to_string(summary_.skipped) + " skipped");
     }
     if (summary_.totals().cases == 0) {
       throw EnvironmentError("the replay was blind: no case ran");
     }
-    return failed_ > 0 ? kNewFinding : kNothingNew;
   }
 
- private:
+  void save() {
+    saved_ = Clock::now();
+    summary_.seconds = std::chrono::duration<double>(saved_ - start_).count();
+    summary_.executions = replayer_.executions();
+    if (!folder_.empty()) {
+      write_summary(summary_, folder_);
+    }
+  }
+
+  void conclude() {
+    summary_.state = interrupted() ? RunState::Interrupted : RunState::Finished;
+    save();
+  }
+
+  /// A new failure is on disk before it is announced.
+  void note(const Replayed& row) {
+    summary_.replayed.push_back(row);
+    ++(row.outcome == Outcome::Skipped ? summary_.skipped : summary_.families["replay"].cases);
+    if (row.outcome == Outcome::Failed || Clock::now() - saved_ > std::chrono::seconds(2)) {
+      save();
+    }
+  }
+
   void replay_or_skip(const Entry& entry, const Case& stored) {
+    ManifestRow row = entry.row;
+    row.choice = row.choice.over(TargetChoice::of(stored.header));
+    if (options_.strict && entry.listed && !is_row_for(row.choice, options_.target)) {
+      row.choice = {};
+      row.expect.reset();
+    }
+    row.choice = options_.target.over(row.choice);
     try {
-      replay(entry, stored);
+      replay(row, stored);
     } catch (const BackendMissing& missing) {
       // A backend that the command line asks for has to be there.
       const bool asked_for = !options_.target.backend.empty() || !options_.target.worker.empty();
       if (!entry.listed || (asked_for && dynamic_cast<const OpMissing*>(&missing) == nullptr)) {
         throw;
       }
-      ++summary_.skipped;
-      console_.say("skipped " + entry.row.path.string() + ": " + missing.what());
+      note({row.path, row.choice.backend, Outcome::Skipped, missing.what(), row.note});
+      console_.say("skipped " + row.path.string() + ": " + missing.what());
     }
   }
 
-  void replay(const Entry& entry, const Case& stored) {
+  void replay(const ManifestRow& row, const Case& stored) {
     using Mode = ReplayOptions::Mode;
-    const ManifestRow& row = entry.row;
-    const TargetChoice choice =
-        options_.target.over(row.choice.over(TargetChoice::of(stored.header)));
     // cvise must not slip from one kind of failure to another.
     const auto kind = options_.mode == Mode::Interesting && stored.header.rate
                           ? std::optional(stored.header.rate->kind)
                           : std::nullopt;
-    const auto [target, tally] = replayer_.replay(
-        stored, row.path, choice, options_.runs, options_.mode == Mode::Plain && !row.expect, kind);
-    const bool expected = tally.fails > 0 && tally.failure.kind == row.expect;
-    const bool surprise = tally.fails == 0 && row.expect;
-    failed_ += tally.fails > 0 && !expected ? 1 : 0;
-    surprises_ += surprise ? 1 : 0;
-    ++summary_.families["replay"].cases;
+    const Replayer::Result result =
+        replayer_.replay(stored, row.path, row.choice, options_.runs,
+                         options_.mode == Mode::Plain && !row.expect, kind);
+    const auto& [target, tally, runner] = result;
+    const Outcome outcome = tally.fails == 0
+                                ? (row.expect ? Outcome::UnexpectedPass : Outcome::Passed)
+                            : tally.failure.kind == row.expect ? Outcome::AsExpected
+                                                               : Outcome::Failed;
     summary_.backend =
         summary_.backend.empty() || summary_.backend == target.name() ? target.name() : "several";
+    const std::string label =
+        label_of(target.name(), target.header().faults, target.header().careless);
+    const std::string rate = describe_rate(tally.fails, tally.runs);
+    note({row.path, label, outcome, rate, row.note,
+          tally.fails > 0 ? record(row, stored, result, label) : ""});
 
-    const char* outcome = expected          ? "expected"
-                          : tally.fails > 0 ? "FAILED"
-                          : surprise        ? "UNEXPECTED PASS"
-                                            : "passed";
-    std::string line = std::string(outcome) + " " + row.path.string() + " on " + target.label() +
-                       ": " + describe_rate(tally.fails, tally.runs);
+    constexpr auto kWords = spelled("passed", "expected", "FAILED", "UNEXPECTED PASS");
+    std::string line = std::string(kWords.at(static_cast<size_t>(outcome))) + " " +
+                       row.path.string() + " on " + target.label() + ": " + rate;
     if (tally.fails > 0) {
       line += "\n  " + name_of(*tally.failure.kind) + ": " + tally.failure.detail;
-      record(stored, target, tally, expected);
     } else if (fit_stress(stored.program, target.capabilities()) != stored.program) {
       line += "\n  the backend lacks some of the case's stress or streams, which were left out";
     }
     console_.say(line);
   }
 
-  void record(const Case& stored, const Target& target, const Tally& tally, bool known) {
-    if (folder_.empty()) {
-      return;
-    }
+  /// Returns the finding's id.
+  std::string record(const ManifestRow& row, const Case& stored, const Replayer::Result& result,
+                     const std::string& label) {
+    const auto& [target, tally, runner] = result;
     const Kind kind = *tally.failure.kind;
     const std::string name = "case-" + std::to_string(summary_.findings.size()) + ".case";
-    Case copy = stored;
-    copy.header = target.header();
-    copy.header.warm_runs = stored.header.warm_runs;
-    copy.header.rate = Rate{kind, tally.fails, tally.runs};
-    write_file(folder_ / name, print_case(copy));
-    summary_.findings.push_back({finding_id(target.name(), kind, trigger_of(stored.program)), kind,
-                                 known, name, name, statement_count(stored), tally.fails,
-                                 tally.runs, tally.failure.detail,
-                                 target.replay_command(folder_ / name)});
+    Finding finding{.id = finding_id(target.name(), kind, trigger_of(stored.program)),
+                    .kind = kind,
+                    .known = kind == row.expect,
+                    .original = name,
+                    .reduced = name,
+                    .statements = statement_count(stored),
+                    .fails = tally.fails,
+                    .runs = tally.runs,
+                    .detail = tally.failure.detail,
+                    .replay = target.replay_command(folder_ / name),
+                    .target = label,
+                    .source = row.path,
+                    .note = row.note,
+                    .link = row.link};
+    if (!folder_.empty()) {
+      Case copy = stored;
+      copy.header = target.header();
+      copy.header.notes = stored.header.notes;
+      copy.header.warm_runs = stored.header.warm_runs;
+      copy.header.rate = Rate{kind, tally.fails, tally.runs};
+      write_file(folder_ / name, print_case(copy));
+      attach_log(finding, tally.failure, folder_);
+      add_evidence(finding, stored, tally.failure, runner, target.capabilities());
+    }
+    return summary_.findings.emplace_back(std::move(finding)).id;
   }
 
   const ReplayOptions& options_;
   Console& console_;
   Replayer replayer_;
   std::filesystem::path folder_;
-  Summary summary_;
-  uint64_t failed_ = 0;
-  uint64_t surprises_ = 0;
+  Summary summary_{.role = Role::Replay, .state = RunState::Running, .started = utc_now()};
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point saved_;
 };
 
 }  // namespace
@@ -226,7 +299,7 @@ Replayer::Result Replayer::replay(const Case& stored, const std::filesystem::pat
   if (tally.fails > 0) {
     started.runner->restart();
   }
-  return {*started.target, std::move(tally)};
+  return {*started.target, std::move(tally), *started.runner};
 }
 
 uint64_t Replayer::executions() const {

@@ -19,6 +19,7 @@ class Replayer {
   struct Result {
     const Target& target;
     Tally tally;
+    WorkerRunner& runner;
   };
 
   /// Repeats the case `runs` times. Without a number, it goes on until a pass means something, or
@@ -49,6 +50,7 @@ struct ReplayOptions {
   std::optional<int64_t> runs;
   std::filesystem::path out;  ///< May be empty.
   Mode mode = Mode::Plain;
+  bool strict = false;  ///< A row that is for another backend than the one named has to pass.
 };
 
 /// `gpufuzz replay`, with the plain exit statuses in every mode.

@@ -105,14 +105,17 @@ std::string values_figure(const WrongValues& values) {
   shapes += svg_text("soft end", kChartLeft - 8, strip + 8, "wrong");
   shapes += svg_text("soft", kChartLeft, strip + 24, "element 0");
   if (values.elements > 1) {
-    shapes += svg_text("soft end", kChartLeft + kChartWidth, strip + 24, std::to_string(values.elements - 1));
+    shapes += svg_text("soft end", kChartLeft + kChartWidth, strip + 24,
+                       std::to_string(values.elements - 1));
   }
   const std::string caption = fmt::format(
-      "<code>{} {}</code>, {} of {} wrong. Rings are expected values, dots actual ones, and red dots are wrong.{}{}",
+      "<code>{} {}</code>, {} of {} wrong. Rings are expected values, dots actual ones, and red "
+      "dots are wrong.{}{}",
       escape_markup(values.name), escape_markup(values.type), values.wrong, values.elements,
       off_scale ? " Dots beyond the lines are off the scale, or NaN." : "",
       std::ssize(elements) < values.elements ? " Each stands for a stretch of the array." : "");
-  return svg_figure("Expected and actual values", kChartLeft + kChartWidth + 8, strip + 30, shapes, caption) +
+  return svg_figure("Expected and actual values", kChartLeft + kChartWidth + 8, strip + 30, shapes,
+                    caption) +
          closeup_table(values);
 }
 
@@ -131,10 +134,11 @@ std::string growth_figure(const std::vector<MemorySample>& measured) {
   shapes += svg_text("soft", kChartLeft, kChartBottom + 18, "pass 1");
   shapes += svg_text("soft end", kChartLeft + kChartWidth, kChartBottom + 18,
                      "pass " + std::to_string(measured.back().pass + 1));
-  return svg_figure("Memory in use after each pass", kChartLeft + kChartWidth + 8, kChartBottom + 26, shapes,
+  return svg_figure("Memory in use after each pass", kChartLeft + kChartWidth + 8,
+                    kChartBottom + 26, shapes,
                     "What the runtime measured after each pass and a collection, from " +
-                        format_size(measured.front().bytes) + " to " + format_size(measured.back().bytes) +
-                        ". Red is the growth.");
+                        format_size(measured.front().bytes) + " to " +
+                        format_size(measured.back().bytes) + ". Red is the growth.");
 }
 
 }  // namespace gpufuzz

@@ -46,9 +46,9 @@ std::string html_header(const Digest& digest) {
   for (const std::string& remark : digest.remarks) {
     items += element("li", remark) + "\n";
   }
-  return fmt::format("<header class=\"{}\">{}\n{}\n{}</header>\n", kTones[static_cast<size_t>(digest.tone)],
-                     element("h1", digest.verdict), element("p", digest.scope),
-                     items.empty() ? "" : "<ul>" + items + "</ul>");
+  return fmt::format("<header class=\"{}\">{}\n{}\n{}</header>\n",
+                     kTones[static_cast<size_t>(digest.tone)], element("h1", digest.verdict),
+                     element("p", digest.scope), items.empty() ? "" : "<ul>" + items + "</ul>");
 }
 
 std::string html_pictures(const ShownFinding& shown) {
@@ -79,13 +79,15 @@ std::string html_finding(const ShownFinding& shown, size_t number) {
     files.push_back(file_link(file.path, file.label));
   }
   std::string text = fmt::format(
-      "<details class=\"finding\" id=\"finding-{}\"{}><summary><span class=\"id\">{}</span> on {}</summary>\n",
+      "<details class=\"finding\" id=\"finding-{}\"{}><summary><span class=\"id\">{}</span> on "
+      "{}</summary>\n",
       number, finding.known ? "" : " open", escape_markup(finding.id), escape_markup(shown.target));
   text += "<dl>" + definition("What", escape_markup(finding.detail)) +
-          definition("Rate", element("b", shown.rate) + "; seen in " + counted(finding.sightings, "case")) +
+          definition("Rate",
+                     element("b", shown.rate) + "; seen in " + counted(finding.sightings, "case")) +
           definition("Case", escape_markup(finding.source)) +
-          definition("Note", escape_markup(finding.note)) + definition("Link", web_link(finding.link)) +
-          definition("Files", join(files)) + "</dl>\n";
+          definition("Note", escape_markup(finding.note)) +
+          definition("Link", web_link(finding.link)) + definition("Files", join(files)) + "</dl>\n";
   text += element("h3", "The reduced case: " + counted(finding.statements, "statement")) +
           element("pre", shown.text) + "\n" + html_pictures(shown);
   if (!shown.log.empty()) {
@@ -119,11 +121,15 @@ using LabelledCounts = std::vector<std::pair<std::string, uint64_t>>;
 std::string html_counts(const char* title, const LabelledCounts& counts, uint64_t cases) {
   std::string rows;
   for (const auto& [label, count] : counts) {
-    const double share = static_cast<double>(count) / static_cast<double>(std::max({cases, count, uint64_t{1}}));
-    rows += fmt::format("<div class=\"count{}\">{}<i style=\"width:{:.1f}%\"></i><span>{}</span></div>\n",
-                        count == 0 ? " amber" : "", element("span", label), 100 * share, count);
+    const double share =
+        static_cast<double>(count) / static_cast<double>(std::max({cases, count, uint64_t{1}}));
+    rows += fmt::format(
+        "<div class=\"count{}\">{}<i style=\"width:{:.1f}%\"></i><span>{}</span></div>\n",
+        count == 0 ? " amber" : "", element("span", label), 100 * share, count);
   }
-  return rows.empty() ? "" : "<div>" + element("h3", title) + "<div class=\"counts\">" + rows + "</div></div>\n";
+  return rows.empty()
+             ? ""
+             : "<div>" + element("h3", title) + "<div class=\"counts\">" + rows + "</div></div>\n";
 }
 
 std::string html_coverage(const Summary& summary) {
@@ -141,7 +147,8 @@ std::string html_coverage(const Summary& summary) {
   for (const auto& [name, family] : summary.families) {
     families.emplace_back(name, family.cases);
   }
-  return "<h2>What was covered</h2><p class=\"soft\">Each figure counts cases.</p>\n<div class=\"columns\">" +
+  return "<h2>What was covered</h2><p class=\"soft\">Each figure counts cases.</p>\n<div "
+         "class=\"columns\">" +
          html_counts("Stress that took effect", stress, cases) +
          html_counts("Elements in an array", sizes, cases) +
          html_counts("Types", {coverage.dtypes.begin(), coverage.dtypes.end()}, cases) +
@@ -167,7 +174,9 @@ std::string html_report(const Digest& digest) {
   page += digest.runs.rows.empty() ? "" : "<h2>Runs</h2>\n" + html_table(digest.runs, true);
   page += digest.summary.totals().cases == 0 ? "" : html_coverage(digest.summary);
   page += findings[1].empty() ? "" : "<h2>Known findings</h2>\n" + findings[1];
-  page += digest.replayed.rows.empty() ? "" : "<h2>Replayed cases</h2>\n" + html_table(digest.replayed, false);
+  page += digest.replayed.rows.empty()
+              ? ""
+              : "<h2>Replayed cases</h2>\n" + html_table(digest.replayed, false);
   page += "<h2>Details</h2><dl>\n";
   for (const auto& [name, text] : digest.facts) {
     page += definition(name, escape_markup(text));

@@ -38,7 +38,8 @@ std::vector<Step> steps_of(const Program& program) {
     for_each_statement(alone, [&](const Statement&) { ++count; });
     const std::string indent(2 * open.size(), ' ');
     open.push_back(steps.size() + count - 1);
-    steps.push_back({&statement, count - 1, indent + one_line(print_statement(statement), kLongestStep)});
+    steps.push_back(
+        {&statement, count - 1, indent + one_line(print_statement(statement), kLongestStep)});
   });
   return steps;
 }
@@ -131,7 +132,12 @@ class StreamStory {
     if (const Placement* placement = placement_of(statement)) {
       launch(row, placement->stream, names_read(statement));
       for (const Value& value : values_defined(statement)) {
-        lives.push_back({value.name, row, placement->stream, work.back().held, work.back().held, {work.back()}});
+        lives.push_back({value.name,
+                         row,
+                         placement->stream,
+                         work.back().held,
+                         work.back().held,
+                         {work.back()}});
       }
     } else if (const auto* output = statement.as<Output>()) {
       for (const Name& name : output->names) {
@@ -161,7 +167,8 @@ std::string draw_stream(const StreamStory& story, int stream, double x, size_t r
   std::string shapes = svg_text("middle", x, 16, "s" + std::to_string(stream)) +
                        svg_line("rule", x, kStepsTop, x, step_top(rows));
   if (const auto held = story.held_from.find(stream); held != story.held_from.end()) {
-    shapes += svg_box("stall", x - 22, step_top(held->second), 44, step_top(rows) - step_top(held->second));
+    shapes += svg_box("stall", x - 22, step_top(held->second), 44,
+                      step_top(rows) - step_top(held->second));
   }
   for (const StreamStory::Work& work : story.work) {
     if (work.stream == stream) {
@@ -181,13 +188,15 @@ std::string draw_life(const StreamStory::Life& life, const std::vector<Step>& st
     shapes += svg_dot(use.held ? "held" : "work", x, step_middle(use.row), 4.5);
   }
   for (size_t row = 0; row < steps.size(); ++row) {
-    if (const auto* evict = steps[row].statement->as<Evict>(); evict != nullptr && evict->name == life.name) {
+    if (const auto* evict = steps[row].statement->as<Evict>();
+        evict != nullptr && evict->name == life.name) {
       shapes += svg_text(life.busy ? "middle alarm" : "middle", x, step_middle(row) + 4, "evicted");
     }
   }
   if (life.dropped) {
     const char* style = life.busy ? "cut alarm" : "cut";
-    shapes += svg_line("garbage", x, dropped, x, freed) + svg_line(style, x - 7, dropped, x + 7, dropped);
+    shapes +=
+        svg_line("garbage", x, dropped, x, freed) + svg_line(style, x - 7, dropped, x + 7, dropped);
     if (life.collected) {
       shapes += svg_line(style, x - 6, freed - 6, x + 6, freed + 6) +
                 svg_line(style, x - 6, freed + 6, x + 6, freed - 6);
@@ -231,7 +240,8 @@ std::string streams_figure(const Program& program) {
   const std::vector<Step> steps = steps_of(program);
   StreamStory story(steps);
   if (story.lives.size() > kMostArrays) {
-    std::ranges::stable_partition(story.lives, [](const auto& life) { return life.dropped && life.busy; });
+    std::ranges::stable_partition(story.lives,
+                                  [](const auto& life) { return life.dropped && life.busy; });
     story.lives.resize(kMostArrays);
   }
   std::string lanes;
@@ -249,7 +259,8 @@ std::string streams_figure(const Program& program) {
   return svg_figure(
       "Streams, stalls and frees", x, step_top(steps.size()) + 4, draw_steps(steps, x) + lanes,
       "Streams, then arrays, drawn from the case with one launch or copy for each statement. Blue "
-      "work can run at once; <b class=\"amber\">amber</b> work waits behind a stall. A bar is a drop "
+      "work can run at once; <b class=\"amber\">amber</b> work waits behind a stall. A bar is a "
+      "drop "
       "and a cross a collection, <b class=\"red\">red</b> if waiting work still needs the array." +
           remark_on_steps(steps));
 }
@@ -268,7 +279,8 @@ std::string live_set_figure(const Program& program, uint64_t granule) {
   std::string shapes = draw_steps(steps, width);
   for (size_t row = 0; row < steps.size(); ++row) {
     shapes += svg_box("held", left, step_top(row) + 4, length(totals[row]), 14);
-    shapes += svg_box("work", left, step_top(row) + 4, length(std::min(totals[row], cap.value_or(full))), 14);
+    shapes += svg_box("work", left, step_top(row) + 4,
+                      length(std::min(totals[row], cap.value_or(full))), 14);
     shapes += svg_text("soft end", width - 6, step_middle(row) + 4, format_size(totals[row]));
   }
   if (cap) {
@@ -276,11 +288,13 @@ std::string live_set_figure(const Program& program, uint64_t granule) {
     shapes += svg_line("cut alarm", x, kStepsTop - 4, x, step_top(steps.size())) +
               svg_text("middle alarm", x, 16, "cap " + format_size(*cap));
   }
-  return svg_figure("Memory of the live arrays", width, step_top(steps.size()) + 4, shapes,
-                    fmt::format("What the case's handles hold after each statement, with each array rounded up to {}.{}{}",
-                                format_size(granule),
-                                cap && full > *cap ? " What lies beyond the cap has to be evicted." : "",
-                                remark_on_steps(steps)));
+  return svg_figure(
+      "Memory of the live arrays", width, step_top(steps.size()) + 4, shapes,
+      fmt::format("What the case's handles hold after each statement, with each array rounded up "
+                  "to {}.{}{}",
+                  format_size(granule),
+                  cap && full > *cap ? " What lies beyond the cap has to be evicted." : "",
+                  remark_on_steps(steps)));
 }
 
 }  // namespace gpufuzz

@@ -1,0 +1,22 @@
+# The layout below the prefix is fixed, because the program finds its files relative to itself
+# (find_companion() in backends/process.cpp). So the tree works wherever it is moved.
+install(TARGETS gpufuzz DESTINATION bin)
+install(PROGRAMS ci/nightly DESTINATION bin RENAME gpufuzz-nightly)
+install(PROGRAMS ci/slurm DESTINATION bin RENAME gpufuzz-slurm)
+
+install(TARGETS gpufuzz-builtin gpufuzz_preload DESTINATION libexec/gpufuzz)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/workers DESTINATION libexec/gpufuzz
+  USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+
+install(DIRECTORY corpus DESTINATION share/gpufuzz)
+install(FILES README.md DESTINATION share/doc/gpufuzz)
+install(DIRECTORY docs DESTINATION share/doc/gpufuzz)
+install(FILES backends/example/worker.py DESTINATION share/doc/gpufuzz/backends/example)
+
+# Libraries from outside the system's folders, as in a conda environment, are found there later.
+set_target_properties(gpufuzz gpufuzz-builtin PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME gpufuzz-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_SOURCE_GENERATOR "")
+include(CPack)
