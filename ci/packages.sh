@@ -3,6 +3,8 @@
 
 have_program() { command -v "$1" >/dev/null; }
 
+build_jobs() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"; }
+
 # Whether the compiler finds one of these headers, also under a conda environment's prefix.
 have_header() {
   local header
@@ -60,6 +62,17 @@ need_for_tests() {
 }
 
 have_clang_tidy() { have_program clang-tidy-14 || clang-tidy --version 2>/dev/null | grep -q 'version 14'; }
+
+# conda_environment FOLDER PACKAGES...: makes it from conda-forge, unless it is there. It returns 77
+# if there is no program to make it with.
+conda_environment() {
+  local tool
+  [[ ! -f $1/conda-meta/made ]] || return 0
+  tool=$(command -v micromamba || command -v mamba || command -v conda) || return 77
+  rm -rf "$1"
+  "$tool" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2 &&
+    touch "$1/conda-meta/made"
+}
 
 is_debian() { have_program apt-get && grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release; }
 
