@@ -23,7 +23,9 @@ def copy_frames(source: int, target: int, stem: str) -> None:
         count = 0
         while header := reader.read(FRAME_HEADER.size):
             message, payload = map(reader.read, FRAME_HEADER.unpack(header))
-            Path(f"{stem}-{count}").write_bytes(message if count % 5 else header + message + payload)
+            Path(f"{stem}-{count}").write_bytes(
+                message if count % 5 else header + message + payload
+            )
             count += 1
             writer.write(header + message + payload)
             writer.flush()

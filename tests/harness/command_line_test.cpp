@@ -57,6 +57,23 @@ TEST(CommandLine, ABrokenEnvironmentGetsOneLineAndStatus3) {
   expect_refusal(run({"--out", folder.write("file", "") + "/out"}), 3, "cannot be created");
 }
 
+TEST(CommandLine, EachCommandsHelpHasAnExample) {
+  const Scratch folder;
+  EXPECT_EQ(run_gpufuzz(folder, {"--version"}).out, "gpufuzz " GPUFUZZ_VERSION "\n");
+  const std::string help = run_gpufuzz(folder, {"--help"}).out;
+  int commands = 0;
+  for (const std::string_view line :
+       split(std::string_view(help).substr(help.find("Subcommands:")), '\n')) {
+    if (line.starts_with("  ") && line[2] != ' ' && !line.starts_with("  gpufuzz")) {
+      const std::string command(split(trim(line), ' ')[0]);
+      EXPECT_THAT(run_gpufuzz(folder, {command, "--help"}).out, HasSubstr("Examples:\n  gpufuzz "))
+          << command;
+      ++commands;
+    }
+  }
+  EXPECT_GE(commands, 12);
+}
+
 TEST(CommandLine, EvalAndCheckSpellNonFiniteNumbersAsStrings) {
   const Scratch folder;
   folder.write("t.case",

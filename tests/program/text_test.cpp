@@ -34,6 +34,17 @@ TEST(Files, TextReadsTheSameHoweverItWasSaved) {
   EXPECT_EQ(normalise_text("\xff\xfex\0\r\0\n\0\xe9\0"s), "x\n\xc3\xa9");
 }
 
+TEST(Files, ReplacingOneFollowsItsLinkAndKeepsItsPermissions) {
+  namespace fs = std::filesystem;
+  const Scratch folder;
+  fs::permissions(folder.write("real", "old"), fs::perms::owner_all);
+  fs::create_symlink("real", folder / "link");
+  folder.write("link", "new");
+  EXPECT_EQ(read_text_file(folder / "real"), "new");
+  EXPECT_EQ(fs::status(folder / "real").permissions(), fs::perms::owner_all);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 2);
+}
+
 TEST(Files, AnEarlierResultFolderIsNotReused) {
   const Scratch folder;
   EXPECT_EQ(create_output_folder(folder / "out"), folder / "out");

@@ -75,6 +75,13 @@ TEST(Manifest, ReadsAsSpreadsheetsSaveIt) {
   EXPECT_EQ(rows[1].note, "5\" card");
 }
 
+TEST(Manifest, TakesAWindowsPath) {
+  const Scratch folder;
+  const std::string race = write_race(folder, "torch/race.case");
+  folder.write("manifest.csv", "case,expect\ntorch\\race.case,pass\n");
+  EXPECT_EQ(read_manifest(folder.path())[0].path, race);
+}
+
 TEST(CorpusAdd, KeepsOtherCasesAndKeepsANoteAsText) {
   const Scratch folder;
   const std::string note = "=1+1, \"$(x)\"\n<script>";
