@@ -44,7 +44,9 @@ def main() -> None:
     medians = [statistics.median(minute) for minute in samples]
     growth = max(medians[2:]) / medians[1]
     print("MiB in each minute:", *(f"{median:.0f}" for median in medians))
-    print(f"the highest later minute is {growth:.2f} of the second; flat is {MOST_GROWTH:.2f} or less")
+    print(
+        f"the highest later minute is {growth:.2f} of the second; flat is {MOST_GROWTH:.2f} or less"
+    )
     sys.exit(growth > MOST_GROWTH)
 
 

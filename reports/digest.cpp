@@ -149,7 +149,9 @@ std::vector<std::string> remarks_on(const Summary& summary) {
                       " failed as the run ended, and is not confirmed. Reduce it with --reduce.");
   }
   for (const Replayed& row : summary.replayed) {
-    if (row.outcome == Replayed::Outcome::UnexpectedPass) {
+    if (row.outcome == Replayed::Outcome::Failed && row.finding.empty()) {
+      remarks.push_back(row.source + " failed on replay.");
+    } else if (row.outcome == Replayed::Outcome::UnexpectedPass) {
       remarks.push_back(row.source + " was expected to fail on " + row.target + ", and " +
                         row.detail + ".");
     }

@@ -219,6 +219,10 @@ Summary combine(const std::vector<MergeInput>& inputs) {
       total.problems.push_back(missing);
     }
   }
+  // Beside a search, replayed cases have a list of their own and are not among the cases.
+  if (total.families.size() > 1) {
+    total.families.erase("replay");
+  }
   describe_whole(total, campaigns);
   for (const bool counts : {true, false}) {
     for (size_t i = 0; i < inputs.size(); ++i) {
