@@ -18,21 +18,21 @@ GPUFUZZ = os.environ.get("GPUFUZZ", str(Path(__file__).resolve().parents[1] / "b
 MOST_GROWTH = 1.10
 
 
-def resident_mebibytes(process: int) -> float:
-    """That of the process and its descendants, any of which may end at any moment."""
+def resident_mebibytes(process: int) -> list[float]:
+    """That of the process, and then of each descendant. Any of them may end at any moment."""
     try:
         pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
         lists = [path.read_text() for path in Path(f"/proc/{process}/task").glob("*/children")]
     except (FileNotFoundError, ProcessLookupError):
-        return 0
-    children = sum(resident_mebibytes(int(child)) for child in " ".join(lists).split())
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + children
+        return [0]
+    below = [size for child in " ".join(lists).split() for size in resident_mebibytes(int(child))]
+    return [pages * os.sysconf("SC_PAGE_SIZE") / 2**20, *below]
 
 
 def main() -> None:
     minutes = int(sys.argv[1]) if len(sys.argv) > 1 else 10
     flags = sys.argv[2:] or ["--backend", "builtin:sim", "--seed", "1"]
-    samples: list[list[float]] = [[] for _ in range(minutes)]
+    samples: list[list[list[float]]] = [[] for _ in range(minutes)]
     with tempfile.TemporaryDirectory() as out:
         campaign = subprocess.Popen([GPUFUZZ, *flags, "--time", f"{minutes}m", "--out", out])
         start = time.monotonic()
@@ -41,9 +41,11 @@ def main() -> None:
             time.sleep(0.5)
         if campaign.wait() > 1 or minutes < 3 or not samples[-1]:
             sys.exit("the campaign has to run to its end, and for 3 minutes at least")
-    medians = [statistics.median(minute) for minute in samples]
+    medians = [statistics.median(map(sum, minute)) for minute in samples]
     growth = max(medians[2:]) / medians[1]
     print("MiB in each minute:", *(f"{median:.0f}" for median in medians))
+    harness = [statistics.median(sample[0] for sample in minute) for minute in samples]
+    print("of which gpufuzz itself:", *(f"{median:.0f}" for median in harness))
     print(
         f"the highest later minute is {growth:.2f} of the second; flat is {MOST_GROWTH:.2f} or less"
     )

@@ -1,5 +1,7 @@
 #include "harness/campaign/ledger.h"
 
+#include <malloc.h>
+
 #include "program/files.h"
 
 namespace gpufuzz {
@@ -25,6 +27,9 @@ void Ledger::write_until_closed(const std::stop_token& closing) {
     while (!sleep.wait_for(writing, closing, kProgressInterval,
                            [&] { return closing.stop_requested(); })) {
       write_progress(snapshot(), folder_);
+      // Otherwise each thread's heap stays as large as the largest case so far made it, and creeps
+      // up all night.
+      malloc_trim(0);
     }
   } catch (const WriteError&) {
     const std::lock_guard lock(counting_);

@@ -19,7 +19,8 @@ struct CsvTable {
 };
 
 /// Reads a file as a spreadsheet saved it, with commas, semicolons or tabs. The header is the first
-/// row that has the column `key`; titles above it are skipped. The apostrophe with which format_csv_row() guards a formula is taken off. Throws InputError.
+/// row that has the column `key`; titles above it are skipped. The apostrophe with which
+/// format_csv_row() guards a formula is taken off. Throws InputError.
 CsvTable read_csv_table(const std::filesystem::path& path, const std::string& key);
 
 }  // namespace gpufuzz

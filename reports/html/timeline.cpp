@@ -240,8 +240,8 @@ std::string streams_figure(const Program& program) {
   const std::vector<Step> steps = steps_of(program);
   StreamStory story(steps);
   if (story.lives.size() > kMostArrays) {
-    std::ranges::stable_partition(story.lives,
-                                  [](const auto& life) { return life.dropped && life.busy; });
+    std::stable_partition(story.lives.begin(), story.lives.end(),
+                          [](const auto& life) { return life.dropped && life.busy; });
     story.lives.resize(kMostArrays);
   }
   std::string lanes;

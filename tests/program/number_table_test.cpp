@@ -21,9 +21,7 @@ std::string cells_or_error(const std::string& text) {
 TEST(NumberTable, ReadsWhatCanMeanOnlyOneThing) {
   for (const char* text :
        {"1200.5,-6000\n0.125,4", "\"1,200.5\",\"-6,000\"\n0.125,4", "1.200,5;-6.000\n0,125;4",
-        "Run 7\n,a,,b\n,1200.5,,-6000\n,0.125,,4 # last",
-        "1200,5;\xe2\x88\x92"
-        "6000\n0,125;4"}) {
+        "Run 7\n,a,,b\n,1200.5,,-6000\n,0.125,,4 # last", "1200,5;\u22126000\n0,125;4"}) {
     EXPECT_EQ(cells_or_error(text), "1200.5 -6000 0.125 4") << text;
   }
   EXPECT_EQ(cells_or_error("1,250;2\n"), "1.250 2");

@@ -23,7 +23,7 @@ nlohmann::json parsed_reports(const Scratch& folder, const std::string& out) {
 /// Replays a corpus with that text in a case's name, a comment, a note, a link, the worker's
 /// command, version, error and log, and the result folder's name. Returns that name.
 std::string replay_hostile_corpus(const Scratch& folder) {
-  const std::string text = kHostile;
+  std::string text = kHostile;
   const std::string name = text + ".case";
   folder.write("c/" + name,
                "gpufuzz 1\n# " + text + "\nx = input i32[2] seed=1\ny = neg x\noutput y\n");
