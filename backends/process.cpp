@@ -16,7 +16,6 @@
 #if __has_include(<boost/process/v1/child.hpp>)
 #include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
-#include <boost/process/v1/env.hpp>
 #include <boost/process/v1/exe.hpp>
 #include <boost/process/v1/extend.hpp>
 #include <boost/process/v1/search_path.hpp>
@@ -24,7 +23,6 @@ namespace process = boost::process::v1;
 #else
 #include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
-#include <boost/process/env.hpp>
 #include <boost/process/exe.hpp>
 #include <boost/process/extend.hpp>
 #include <boost/process/search_path.hpp>
@@ -52,6 +50,20 @@ std::string find_program(const std::string& name) {
     throw EnvironmentError("cannot start " + in_quotes(name) + ": it is not on the PATH");
   }
   return found;
+}
+
+/// Boost's own class for this reads past the end of any entry that is shorter than a name.
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& added) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!added.contains(std::string(split(*entry, '=').front()))) {
+      entries.emplace_back(*entry);
+    }
+  }
+  for (const auto& [name, value] : added) {
+    entries.emplace_back(name).append("=").append(value);
+  }
+  return entries;
 }
 
 }  // namespace
@@ -93,10 +105,9 @@ Process::Process(const Launch& launch) {
   static std::mutex forking;
   const std::lock_guard lock(forking);
 
-  process::environment environment = boost::this_process::environment();
-  for (const auto& [name, value] : launch.environment) {
-    environment[name] = value;
-  }
+  std::vector<std::string> environment = environment_with(launch.environment);
+  std::vector<char*> entries(environment.size() + 1);
+  std::ranges::transform(environment, entries.begin(), [](auto& entry) { return entry.data(); });
   // Copies lie above every number that the child wants, so placing one cannot close another. The
   // low numbers are kept busy, so that Boost's pipe is not among those that get replaced.
   constexpr int kAboveWanted = 16;
@@ -115,6 +126,7 @@ Process::Process(const Launch& launch) {
   const Descriptor watched(checked_call(
       fcntl(lifeline.read_end.get(), F_DUPFD_CLOEXEC, kAboveWanted), "pass on a file descriptor"));
   const auto prepare_child = [&](auto& executor) {
+    executor.env = entries.data();
     setpgid(0, 0);
     fcntl(watched.get(), F_SETOWN, -getpid());
     fcntl(watched.get(), F_SETSIG, SIGKILL);
@@ -133,7 +145,7 @@ Process::Process(const Launch& launch) {
   try {
     process::child child(
         process::exe = find_program(launch.command.front()),
-        process::args = std::vector(launch.command.begin() + 1, launch.command.end()), environment,
+        process::args = std::vector(launch.command.begin() + 1, launch.command.end()),
         process::extend::on_exec_setup = prepare_child);
     id_ = child.id();
     // Boost's exit code is 11 both for SIGSEGV and for `exit 11`, so waiting is done here.
