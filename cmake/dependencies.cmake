@@ -1,11 +1,11 @@
 # Libraries are linked statically where that is possible, so that a binary built on a login node
 # runs on a GPU node that has none of them.
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 QUIET CONFIG COMPONENTS filesystem)
-if(NOT Boost_FOUND)
-  set(Boost_USE_STATIC_LIBS OFF)
-  find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
+# A search for the static Boost that fails spoils any later one, so the archive is looked for first.
+find_package(Boost 1.74 REQUIRED CONFIG)
+if(EXISTS ${Boost_DIR}/../../libboost_filesystem.a)
+  set(Boost_USE_STATIC_LIBS ON)
 endif()
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
