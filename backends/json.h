@@ -43,6 +43,14 @@ inline std::string dump_json(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+/// Some languages write every number as a float, and casting one that is out of range is undefined.
+inline uint64_t whole_number(const Json& json) {
+  if (json.is_number_float() && !(json.get<double>() >= 0 && json.get<double>() < 0x1p64)) {
+    throw InputError(json.dump() + " is out of range");
+  }
+  return json.get<uint64_t>();
+}
+
 /// The enumerators that the list under `key` names; none if there is no such key.
 template <class Enum>
 EnumSet<Enum> names_under(const Json& object, const char* key) {

@@ -128,7 +128,7 @@ Capabilities decode_hello(const Json& json) {
   declared.careless = json.value("careless", "");
   declared.free_memory = bytes_under(json, "free_memory");
   declared.footprint = bytes_under(json, "footprint");
-  declared.gpu_jobs = json.value("gpu_jobs", declared.gpu_jobs);
+  declared.gpu_jobs = whole_number(json.value("gpu_jobs", Json(declared.gpu_jobs)));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
@@ -136,13 +136,15 @@ Capabilities decode_hello(const Json& json) {
 }
 
 Report decode_report(const std::string& type, const Json& json) {
-  Report report{json.at("id").get<uint64_t>(), parse_named<Report::Status>(type),
+  Report report{whole_number(json.at("id")), parse_named<Report::Status>(type),
                 json.value("message", "")};
   const Json stress = json.value("stress", Json::object());
   for (const auto& entry : stress.items()) {
     report.stress[parse_named<Stress>(entry.key())] = bytes_under(stress, entry.key().c_str());
   }
-  report.memory = json.value("memory", report.memory);
+  for (const Json& bytes : json.value("memory", Json::array_t())) {
+    report.memory.push_back(whole_number(bytes));
+  }
   report.early_free = json.value("early_free", "");
   return report;
 }

@@ -20,7 +20,7 @@ Request decode_request(std::string_view message) {
       return Start{json.at("device").get<std::string>(), json.at("faults").get<Names>(),
                    json.at("careless").get<bool>()};
     }
-    return Run{json.at("id").get<uint64_t>(), json.at("scrub").get<bool>()};
+    return Run{whole_number(json.at("id")), json.at("scrub").get<bool>()};
   });
 }
 

@@ -26,11 +26,19 @@ TEST(Protocol, AShortHelloDeclaresTheLeast) {
   EXPECT_EQ(declared.memory.contract, Contract::FailsCleanly);
 }
 
+TEST(Protocol, WholeNumbersMayBeWrittenAsFloats) {
+  const auto report = std::get<Report>(decode_reply(R"({"type":"done","id":7.0,"memory":[1e3]})"));
+  EXPECT_EQ(report.id, 7);
+  EXPECT_EQ(report.memory, std::vector<uint64_t>{1000});
+}
+
 TEST(Protocol, MalformedRepliesAreRefused) {
   for (const std::string& message :
        Names{"", "[]", R"({"type":"done"})", R"({"type":"what","id":1})",
              R"({"type":"hello","protocol":2,"name":"n","ops":{}})",
              R"({"type":"hello","protocol":1,"name":"n","ops":{},"granule":0})",
+             R"({"type":"done","id":1e300})", R"({"type":"done","id":1,"memory":[-1e30]})",
+             R"({"type":"hello","protocol":1,"name":"n","ops":{},"gpu_jobs":1e99})",
              std::string(100'000, '[')}) {
     EXPECT_THROW(decode_reply(message), ProtocolError) << one_line(message);
   }
