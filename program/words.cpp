@@ -120,8 +120,12 @@ std::vector<std::string_view> list_items(std::string_view text) {
   if (text.empty()) {
     return {};
   }
-  std::vector<std::string_view> items =
-      split(text, text.find(';') == std::string_view::npos ? ',' : ';');
+  const char separator = text.find(';') == std::string_view::npos ? ',' : ';';
+  // Counted first, because a file's worth of items takes a gigabyte once it is split.
+  if (std::ranges::count(text, separator) >= limits::kArrayElements) {
+    throw InputError("the list is past the limit of 2^24 items");
+  }
+  std::vector<std::string_view> items = split(text, separator);
   std::ranges::transform(items, items.begin(), trim);
   return items;
 }

@@ -1,5 +1,6 @@
 #include "program/parse.h"
 
+#include "program/case_limits.h"
 #include "program/edit.h"
 #include "program/memory_needs.h"
 #include "program/print.h"
@@ -72,6 +73,12 @@ TEST(Format, ACaseReadsTheSameHoweverItWasSaved) {
       "messy.case",
       "\xef\xbb\xbfGPUFUZZ 1\r\n\r\n\tx=INPUT F32[ 2 ]  Values=[1; 2] ON S1 # two\r\nOutput x");
   EXPECT_EQ(read_case(messy), case_of("x = input f32[2] values=[1,2] on s1\noutput x"));
+}
+
+TEST(Format, AListPastTheLimitIsRefusedBeforeItsItemsAreRead) {
+  const std::string list = "what" + std::string(limits::kArrayElements, ',');
+  EXPECT_THAT(input_error_of([&] { case_of("x = input u8[2] values=[" + list + "]\noutput x"); }),
+              HasSubstr(":2: the list is past the limit"));
 }
 
 TEST(Format, CsvInputsReadAsSpreadsheetsSaveThem) {
