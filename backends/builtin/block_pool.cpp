@@ -49,6 +49,12 @@ void BlockPool::give_back(uint8_t* block, uint64_t bytes) {
   free_[block_size(bytes)].push_back(block);
 }
 
+void BlockPool::renew() {
+  free_.clear();
+  slabs_.clear();
+  add_slab(kSlabBytes);
+}
+
 void BlockPool::reset(bool scrub) {
   free_.clear();
   slabs_.resize(1);

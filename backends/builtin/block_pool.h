@@ -29,6 +29,9 @@ class BlockPool {
   /// that an earlier one left. The device must be idle, and is when this returns.
   void reset(bool scrub);
 
+  /// Like a scrubbing reset, but it hands all memory back to the device and reserves it anew.
+  void renew();
+
  private:
   struct Slab {
     std::shared_ptr<uint8_t> memory;

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <iostream>
@@ -40,6 +41,13 @@ std::unique_ptr<Machine> start_machine(const Start& start) {
                                    faults);
 }
 
+/// The simulator's memory is the host's, and would stay as large as the largest case made it.
+void hand_back_memory(Machine& machine) {
+  machine.blocks.renew();
+  machine.pinned.renew();
+  malloc_trim(0);
+}
+
 void serve(Channel& channel) {
   std::unique_ptr<Machine> machine;
   try {
@@ -53,6 +61,7 @@ void serve(Channel& channel) {
     channel.prefer_spinning();
   }
   Program program;
+  Clock::time_point handed_back = Clock::now();
   while (true) {
     const Frame frame = channel.receive(kLargestPayload);
     Request request = decode_request(frame.message);
@@ -60,6 +69,10 @@ void serve(Channel& channel) {
       program = std::move(prepare->program);
       channel.send(encode_reply(Report{prepare->id, Report::Status::Prepared}));
       continue;
+    }
+    if (declared.footprint == 0 && Clock::now() - handed_back > std::chrono::seconds(2)) {
+      hand_back_memory(*machine);
+      handed_back = Clock::now();
     }
     // A simulated run must depend on the case's text alone.
     const Run& run = std::get<Run>(request);
