@@ -56,6 +56,8 @@ need_for_tests() {
   need python3-venv python have_python_venv
   need shellcheck shellcheck have_program shellcheck
   need git git have_program git
+  need hlint - have_program hlint
+  need ormolu - have_program ormolu
   # Other versions format differently and have other checks.
   need clang-format-14 clang-format-14 have_program clang-format-14
   need clang-tidy-14 clang-tools=14 have_clang_tidy

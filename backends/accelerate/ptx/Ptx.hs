@@ -46,7 +46,8 @@ openPtx = do
   -- Keeps the driver from unmapping its page of small blocks after every run.
   _ <- CUDA.mallocArray 1 :: IO (CUDA.DevicePtr CChar)
   -- A toolchain that does not work is the environment's fault, and no finding.
-  handle brokenToolchain . void . evaluate $ run1With target (A.map negate :: Acc (A.Vector Int) -> Acc (A.Vector Int))
+  handle brokenToolchain . void . evaluate $
+    run1With target (A.map negate :: Acc (A.Vector Int) -> Acc (A.Vector Int))
   (free, _) <- CUDA.getMemInfo
   driver <- CUDA.driverVersion
   pure
@@ -102,7 +103,8 @@ runStressed target preload Stress {..} action = do
       whileCollecting
         | null collections = id
         | otherwise = bracket startCollector killThread . const
-      startCollector = forkIOWithUnmask (\unmask -> unmask (collector target made collections count))
+      startCollector =
+        forkIOWithUnmask (\unmask -> unmask (collector target made collections count))
   mapM_ (\(launch, time) -> stall preload (fromIntegral launch) (fromIntegral time)) stalls
   value <- whileCollecting (action (upload target preload owner)) `finally` endLoans preload owner
   outcome <- Outcome <$> readIORef count <*> readIORef (misused owner)
@@ -162,5 +164,5 @@ upload target preload Owner {..} input storage@(Storage single buffer bytes) sou
 endLoans :: Preload -> Owner -> IO ()
 endLoans preload Owner {..} = do
   CUDA.sync
-  blocks <- atomicModifyIORef' lent (\blocks -> ([], blocks))
+  blocks <- atomicModifyIORef' lent ([],)
   mapM_ (\block -> takeBack preload (addressOf block) >> CUDA.free block) blocks

@@ -34,6 +34,6 @@ interpreter =
       modes = [],
       compile = pure . Interpreter.run1,
       compileDiscarded = \_ -> pure (\_ -> pure ()),
-      stressed = \_ run -> (\r -> (r, Outcome 0 Nothing)) <$> run copyIn,
+      stressed = \_ run -> (,Outcome 0 Nothing) <$> run copyIn,
       checkUsable = pure ()
     }

@@ -64,5 +64,6 @@ readOutputs Empty _ = pure []
 readOutputs (Then rest _ _) (earlier, array) = do
   before <- readOutputs rest earlier
   bytes <- case storageOf array of
-    Storage _ buffer size -> withUniqueArrayPtr buffer $ \from -> Bytes.packCStringLen (castPtr from, size)
+    Storage _ buffer size ->
+      withUniqueArrayPtr buffer $ \from -> Bytes.packCStringLen (castPtr from, size)
   pure (before <> [bytes])

@@ -28,10 +28,10 @@ addTypes :: Map Name Type -> Statement -> Map Name Type
 addTypes types (Compute op) = Map.insert (opName op) (result op) types
 addTypes types (Repeat Loop {..}) = foldl' addTypes (carried <> types) body
   where
-    carried = Map.fromList [(name, types ! i) | names <- [parameters, results], (name, i) <- zip names initial]
+    carried = Map.map (types !) (Map.fromList (zip parameters initial <> zip results initial))
 
 bind :: [Name] -> [Term] -> Scope -> Scope
-bind names terms scope = Map.fromList [(name, (term, False)) | (name, term) <- zip names terms] <> scope
+bind names terms scope = Map.fromList (zip names (map (,False) terms)) <> scope
 
 termsOf :: [Name] -> Scope -> [Term]
 termsOf names scope = [fst (scope ! name) | name <- names]

@@ -87,7 +87,7 @@ serve channel device prepared =
         Just (same@(Compiled known _), _) | known == program -> pure same
         _ -> build device program
       mapM_ (\_ -> send channel (message "prepared" ["id" .= number]) []) compiled
-      serve channel device ((\c -> (c, stress)) <$> compiled)
+      serve channel device ((,stress) <$> compiled)
     Just (Run number, payload) -> do
       done <- answer number (maybe (fail "no program is prepared") (run device payload) prepared)
       mapM_ (\(arrays, seen) -> send channel (message "done" (("id" .= number) : seen)) arrays) done
@@ -110,7 +110,8 @@ serve channel device prepared =
 describe :: SomeException -> IO String
 describe problem = try (evaluate (length text)) >>= either unshowable (const (pure text))
   where
-    text = unwords (concatMap words (filter (not . isInfixOf "***") (lines (displayException problem))))
+    text = unwords . concatMap words . filter (not . isInfixOf "***") . lines $ whole
+    whole = displayException problem
     unshowable (_ :: SomeException) = pure "a tool that Accelerate runs has failed; see the log"
 
 -- | What no output needs is launched first, as a run of its own whose result is discarded.
@@ -118,7 +119,9 @@ build :: Device -> Program -> IO Compiled
 build device program = case (lower unwanted, lower wanted) of
   (Function side _ sideFunction, Function from to mainFunction) -> do
     launch <-
-      if null (outputs unwanted) then pure (\_ -> pure ()) else compileDiscarded device sideFunction
+      if null (outputs unwanted)
+        then pure (\_ -> pure ())
+        else compileDiscarded device sideFunction
     function <- compile device mainFunction
     pure . Compiled program $ \fill payload -> do
       made <- forM used $ \input -> (,) input <$> makeInput fill payload input

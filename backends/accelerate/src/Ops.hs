@@ -1,5 +1,5 @@
--- | Each op as an Accelerate term. export.cpp spells out the same terms, and has to stay in step:
--- a case's stress counts launches.
+-- | Each op as an Accelerate term. export_terms.cpp spells out the same terms, and has to stay in
+-- step: a case's stress counts launches.
 module Ops (opNames, apply) where
 
 import Data.Array.Accelerate (Elt, Exp, Z (..), (:.) (..))

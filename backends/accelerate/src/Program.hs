@@ -138,7 +138,8 @@ discarded Program {..} = [name | s <- statements, unused s, name <- defined s]
 
 -- | The part of a program that the named values depend on, with them as its outputs.
 restrictTo :: [Name] -> Program -> Program
-restrictTo wanted Program {..} = Program (filter ((`Set.member` needed) . inputName) inputs) kept wanted
+restrictTo wanted Program {..} =
+  Program (filter ((`Set.member` needed) . inputName) inputs) kept wanted
   where
     (kept, needed) = foldr visit ([], Set.fromList wanted) statements
     visit s (later, names)
