@@ -31,7 +31,7 @@ constexpr auto kExamples = std::to_array<Example>({
     {"import", "import gmm gmm_d2_K5.txt -o gmm.case", "make a case of a GMM's gradient"},
     {"eval", "eval found.case --json", "print the expected values"},
     {"check", "check found.case --outputs got.json", "judge values from elsewhere"},
-    {"export", "export found.case --to torch -o bug.py", "write a script for a bug report"},
+    {"export", "export a.case --to accelerate -o Main.hs", "write a program for a bug report"},
     {"corpus", "corpus add found.case --link URL", "make a finding known"},
     {"selftest", "selftest --backend builtin:sim", "find every planted fault"},
     {"doctor", "doctor", "list the backends that work"},
@@ -43,7 +43,7 @@ std::string examples_of(const std::string& command) {
   std::string text = "Examples:\n";
   for (const Example& example : kExamples) {
     if (command.empty() ? example.on_front_page : example.command == command) {
-      text += fmt::format("  gpufuzz {:<40}{}\n", example.arguments, example.purpose);
+      text += fmt::format("  gpufuzz {:<42}{}\n", example.arguments, example.purpose);
     }
   }
   return text +

@@ -42,7 +42,8 @@ th { color: var(--soft); font-weight: 500; }
 .values { width: auto; margin-top: .5rem; white-space: nowrap; }
 .values td { padding: .2rem .6rem; text-align: right; }
 td.wrong { color: var(--red); font-weight: 700; }
-.columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); gap: 0 2rem; }
+.columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr));
+  gap: 0 2rem; }
 .counts { columns: 17rem; column-gap: 2rem; }
 .count { display: grid; grid-template-columns: 9rem 1fr 4.5rem; gap: .4rem; align-items: center;
   font-size: 13px; break-inside: avoid; }

@@ -17,7 +17,7 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
     return run_gpufuzz(folder, arguments);
   }
 
-  /// Campaigns on these are meant to find something; see docs/bugs.md.
+  /// Campaigns on these are meant to find something; see docs/accelerate.md.
   static bool has_real_bugs() { return GetParam() == "accelerate:ptx"; }
 
   Scratch folder;
