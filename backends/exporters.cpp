@@ -34,7 +34,7 @@ std::string comment_on(const Exported& exported, const std::string& marker) {
     text += marker + "> " + one_line(note) + "\n";
   }
   for (const auto& [what, version] : header.seen) {
-    text += marker + "Seen with " + one_line(what + " " + version) + "\n";
+    text += marker + "Seen with " + one_line(what) + " " + one_line(version) + "\n";
   }
   return text;
 }
