@@ -8,6 +8,7 @@ namespace gpufuzz {
 void add_evidence(Finding& finding, const Case& shown, const Verdict& failure, WorkerRunner& runner,
                   const Capabilities& backend) {
   finding.memory.granule = backend.memory.granule;
+  finding.lazy = backend.lazy;
   if (failure.mismatch) {
     finding.values = sample_values(*failure.mismatch);
   }

@@ -116,6 +116,7 @@ Finding decode_finding(const nlohmann::json& json) {
   fields.read("note", finding.note);
   fields.read("link", finding.link);
   fields.read("granule", finding.memory.granule);
+  fields.read("lazy", finding.lazy);
   fields.read_list("files", finding.files, [](const nlohmann::json& item) {
     Attachment file{item.at("label").get<std::string>()};
     SummaryFields::convert(item.at("path"), file.path);

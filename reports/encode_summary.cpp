@@ -51,7 +51,8 @@ OrderedJson finding_json(const Finding& finding) {
                    {"source", finding.source},
                    {"note", finding.note},
                    {"link", finding.link},
-                   {"granule", finding.memory.granule}};
+                   {"granule", finding.memory.granule},
+                   {"lazy", finding.lazy}};
   json["files"] = list_json(finding.files, [](const Attachment& file) {
     return OrderedJson{{"label", file.label}, {"path", file.path.string()}};
   });

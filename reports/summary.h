@@ -48,6 +48,7 @@ struct Finding {
   std::vector<Attachment> files;
   std::optional<WrongValues> values;
   MemoryUse memory;
+  bool lazy = false;  ///< Its backend is, so the case does not tell in what order work ran.
 
   /// Calls `visit` with each path that is relative to the result folder.
   template <class Visit>

@@ -61,7 +61,11 @@ std::string html_pictures(const ShownFinding& shown) {
   if (!finding.memory.measured.empty()) {
     text += "<h3>Memory in use</h3>\n" + growth_figure(finding.memory.measured);
   }
-  if (shown.parsed) {
+  if (finding.lazy) {
+    text += element("p",
+                    "There is no timeline, because this runtime picks its own order, streams and "
+                    "frees. The case's launch numbers count from the start of a run.");
+  } else if (shown.parsed) {
     text += "<h3>Timeline</h3>\n";
     text += of_memory ? live_set_figure(shown.parsed->program, finding.memory.granule)
                       : streams_figure(shown.parsed->program);

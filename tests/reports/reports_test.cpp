@@ -72,6 +72,20 @@ TEST(Reports, HostileTextStaysTextInEachOfThemAndInEveryCommand) {
   EXPECT_FALSE(std::filesystem::exists(folder / "pwned"));
 }
 
+TEST(Reports, DrawNoTimelineForARuntimeThatPicksItsOwnOrder) {
+  const Scratch folder;
+  const std::string worker = altered_example(
+      folder, "\nif __name__", "\nHELLO['lazy'] = True\nELEMENTWISE['neg'] = abs\nif __name__");
+  folder.write("t.case", "gpufuzz 1\nx = input i32[2] seed=1\ny = neg x\noutput y\n");
+  ASSERT_EQ(run_gpufuzz(folder, {"replay", "t.case", "--worker", worker, "--out", "a"}).status, 1);
+  ASSERT_EQ(run_gpufuzz(folder, {"merge", "a", "--out", "b"}).status, 1);
+  for (const char* out : {"a", "b"}) {
+    const std::string page = parsed_reports(folder, out)["page"];
+    EXPECT_THAT(page, HasSubstr("picks its own order"));
+    EXPECT_THAT(page, Not(HasSubstr("Timeline")));
+  }
+}
+
 TEST(Reports, AgreeOnWhatIsNewAndWhatIsKnown) {
   const Scratch folder;
   folder.write("c/race.case", std::string("gpufuzz 1\nbackend builtin:sim\n") + kEarlyRelease);
