@@ -114,6 +114,12 @@ std::string print_indented(const Program& program, const std::string& indent) {
   return text;
 }
 
+/// A worker chooses it. If it were blank or started with =, the line would read as a statement.
+std::string print_seen_name(const std::string& what) {
+  const std::string name(trim(one_line(what)));
+  return name.empty() || name.starts_with('=') ? "?" + name : name;
+}
+
 std::string print_header(const Header& header) {
   constexpr size_t kLongestNote = 1000;
   std::string text = "gpufuzz " + std::to_string(kCaseFormat) + "\n";
@@ -125,7 +131,7 @@ std::string print_header(const Header& header) {
   text += header.careless ? "careless\n" : "";
   text += header.require_eviction ? "require-eviction\n" : "";
   for (const auto& [what, version] : header.seen) {
-    text += "seen " + one_line(what) + " " + one_line(version) + "\n";
+    text += "seen " + print_seen_name(what) + " " + one_line(version) + "\n";
   }
   text += header.warm_runs > 0 ? "warmup " + std::to_string(header.warm_runs) + "\n" : "";
   if (header.rate) {

@@ -75,6 +75,16 @@ TEST(Format, ACaseReadsTheSameHoweverItWasSaved) {
   EXPECT_EQ(read_case(messy), case_of("x = input f32[2] values=[1,2] on s1\noutput x"));
 }
 
+TEST(Format, AVersionUnderAnyNameLeavesTheCaseReadable) {
+  for (const char* name : {"", " ", "\x18\x7f", "=", "\x01=x"}) {
+    Case written = case_of("x = iota i32[1]\noutput x");
+    written.header.seen[name] = "";
+    const Case read = parse_case(print_case(written), "t.case");
+    EXPECT_EQ(read.program, written.program);
+    EXPECT_EQ(read.header.seen.size(), 1);
+  }
+}
+
 TEST(Format, AListPastTheLimitIsRefusedBeforeItsItemsAreRead) {
   const std::string list = "what" + std::string(limits::kArrayElements, ',');
   EXPECT_THAT(input_error_of([&] { case_of("x = input u8[2] values=[" + list + "]\noutput x"); }),
