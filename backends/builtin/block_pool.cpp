@@ -49,6 +49,14 @@ void BlockPool::give_back(uint8_t* block, uint64_t bytes) {
   free_[block_size(bytes)].push_back(block);
 }
 
+uint64_t BlockPool::used() const {
+  uint64_t bytes = 0;
+  for (const Slab& slab : slabs_) {
+    bytes += slab.used;
+  }
+  return bytes;
+}
+
 void BlockPool::renew() {
   free_.clear();
   slabs_.clear();

@@ -25,6 +25,9 @@ class BlockPool {
   uint8_t* take_fresh(uint64_t bytes);
   void give_back(uint8_t* block, uint64_t bytes);
 
+  /// The bytes that were cut from the slabs since the last reset.
+  uint64_t used() const;
+
   /// Takes back every block. With `scrub` it zeroes them too, so that the next run sees nothing
   /// that an earlier one left. The device must be idle, and is when this returns.
   void reset(bool scrub);

@@ -43,9 +43,12 @@ std::unique_ptr<Machine> start_machine(const Start& start) {
 
 /// The simulator's memory is the host's, and would stay as large as the largest case made it.
 void hand_back_memory(Machine& machine) {
-  machine.blocks.renew();
-  machine.pinned.renew();
-  malloc_trim(0);
+  constexpr uint64_t kWorthKeeping = 2 << 20;
+  if (machine.blocks.used() + machine.pinned.used() > kWorthKeeping) {
+    machine.blocks.renew();
+    machine.pinned.renew();
+    malloc_trim(0);
+  }
 }
 
 void serve(Channel& channel) {
@@ -61,7 +64,6 @@ void serve(Channel& channel) {
     channel.prefer_spinning();
   }
   Program program;
-  Clock::time_point handed_back = Clock::now();
   while (true) {
     const Frame frame = channel.receive(kLargestPayload);
     Request request = decode_request(frame.message);
@@ -69,10 +71,6 @@ void serve(Channel& channel) {
       program = std::move(prepare->program);
       channel.send(encode_reply(Report{prepare->id, Report::Status::Prepared}));
       continue;
-    }
-    if (declared.footprint == 0 && Clock::now() - handed_back > std::chrono::seconds(2)) {
-      hand_back_memory(*machine);
-      handed_back = Clock::now();
     }
     // A simulated run must depend on the case's text alone.
     const Run& run = std::get<Run>(request);
@@ -82,6 +80,9 @@ void serve(Channel& channel) {
     Report report = execute(*machine, program, frame.payload, outputs);
     report.id = run.id;
     channel.send(encode_reply(report), outputs);
+    if (declared.footprint == 0) {
+      hand_back_memory(*machine);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -26,11 +27,12 @@ class SimDevice final : public Device {
   }
 
   std::shared_ptr<uint8_t> reserve(Space /*space*/, uint64_t bytes) override {
-    auto* memory = static_cast<uint8_t*>(std::calloc(bytes, 1));
-    if (memory == nullptr) {
+    // A page is resident only once it is used. `calloc` touches them all if it reuses heap memory.
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
       throw OutOfMemory("the host is out of memory");
     }
-    return {memory, std::free};
+    return {static_cast<uint8_t*>(memory), [bytes](uint8_t* start) { munmap(start, bytes); }};
   }
 
   void launch(int stream, const Kernel& kernel) override {
