@@ -107,9 +107,11 @@ TEST(Durability, ProgressIsOnDiskWhileNothingIsFound) {
 TEST(Durability, AnInterruptEndsWithEveryReportAndNoWorker) {
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const Scratch folder;
-    const Running campaign(
-        folder,
-        gpufuzz_command("--backend builtin:sim --fault early-release --seed 1 --time 1h --out o"));
+    std::vector<std::string> command =
+        gpufuzz_command("--backend builtin:sim --fault early-release --seed 1 --time 1h --out o");
+    // The tests may run under nohup, which the campaign would inherit and obey.
+    command.insert(command.begin(), {"env", "--default-signal=HUP"});
+    const Running campaign(folder, command);
     ASSERT_TRUE(eventually([&] { return !announced_in(campaign.output()).empty(); }));
     campaign.send(signal);
     EXPECT_EQ(campaign.wait(), 1) << campaign.output();
