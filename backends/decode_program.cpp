@@ -127,6 +127,8 @@ class ProgramDecoder {
       for (const Hint hint : list([&] { return parse_named<Hint>(word()); })) {
         compute.placement.hints.insert(hint);
       }
+    } else if (key == "via") {
+      compute.placement.via = word();
     } else if (key == "value") {
       fields.value = word();
     } else if (key == "parameters" || key == "yields" || key == "results") {
@@ -176,7 +178,7 @@ class ProgramDecoder {
       return loop_of(fields);
     }
     if (op == "output") {
-      return Output{std::move(args)};
+      return Output{std::move(args), fields.compute.placement.via};
     }
     if (op == "stall") {
       return Stall{Duration(fields.count), fields.launch};

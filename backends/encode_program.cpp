@@ -51,6 +51,12 @@ class ProgramEncoder {
 
   void open(std::string_view op) { text_.append(R"({"op":")").append(op).append("\""); }
 
+  void via(const std::string& call) {
+    if (!call.empty()) {
+      field("via", call);
+    }
+  }
+
   void open_value(std::string_view op, const Name& name, const Type& type, const Placement& where) {
     open(op);
     field("name", name);
@@ -60,6 +66,7 @@ class ProgramEncoder {
     if (!where.hints.empty()) {
       field("hints", where.hints.names());
     }
+    via(where.via);
   }
 
   void write(const Input& input) {
@@ -114,7 +121,10 @@ class ProgramEncoder {
     open(op);
     field("args", names);
   }
-  void write(const Output& output) { open_with("output", output.names); }
+  void write(const Output& output) {
+    open_with("output", output.names);
+    via(output.via);
+  }
   void write(const Drop& drop) { open_with("drop", {drop.name}); }
   void write(const Evict& evict) { open_with("evict", {evict.name}); }
   void write(const Collect& collect) {

@@ -7,19 +7,29 @@
 #include "backends/accelerate/export.h"
 #include "backends/preload/shared.h"
 #include "backends/process.h"
+#include "backends/python/export.h"
 
 namespace gpufuzz {
 namespace {
 
 constexpr auto kExporters = std::to_array<Exporter>({
-    {"accelerate", accelerate::accuracy, accelerate::write_program},
+    {"accelerate", accelerate::declared, accelerate::write_program},
+    {"torch", python::declared, python::write_script, true},
+    {"torch-compile", python::declared, python::write_script, true},
+    {"cupy", python::declared, python::write_script, true},
+    {"jax", python::declared, python::write_script, true},
 });
 
 }  // namespace
 
-const Exporter& exporter_for(const std::string& backend) {
+const Exporter* find_exporter(const std::string& backend) {
   const auto* found = std::ranges::find(kExporters, backend, &Exporter::backend);
-  if (found == kExporters.end()) {
+  return found == kExporters.end() ? nullptr : found;
+}
+
+const Exporter& exporter_for(const std::string& backend) {
+  const Exporter* found = find_exporter(backend);
+  if (found == nullptr) {
     std::vector<std::string_view> names;
     std::ranges::transform(kExporters, std::back_inserter(names), &Exporter::backend);
     throw InputError("cannot export to " + in_quotes(backend) + "; choose from " + join(names));

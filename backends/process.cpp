@@ -177,6 +177,23 @@ std::optional<Ending> Process::wait_until(Clock::time_point deadline) const {
   }
 }
 
+Captured run_captured(Launch launch, std::string_view input, Clock::duration limit,
+                      const std::function<bool()>& give_up) {
+  constexpr size_t kMostOutput = 256 << 20;
+  const std::array files{make_memory_file(), make_memory_file(), make_memory_file()};
+  if (pwrite(files[0].get(), input.data(), input.size(), 0) != std::ssize(input)) {
+    throw EnvironmentError("cannot hand " + launch.command[0] + " its input");
+  }
+  launch.descriptors = {{0, files[0].get()}, {1, files[1].get()}, {2, files[2].get()}};
+  const Process process(launch);
+  const auto deadline = Clock::now() + limit;
+  std::optional<Ending> ending;
+  while (!ending && Clock::now() < deadline && !(give_up && give_up())) {
+    ending = process.wait_until(Clock::now() + std::chrono::milliseconds(100));
+  }
+  return {ending, read_tail(files[1], kMostOutput), read_tail(files[2], kMostOutput)};
+}
+
 size_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;

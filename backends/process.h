@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -80,6 +81,17 @@ class Process {
   int id_ = 0;
   Descriptor lifeline_;
 };
+
+/// What a command wrote.
+struct Captured {
+  std::optional<Ending> ending;  ///< Nothing if it was stopped.
+  std::string output;
+  std::string errors;
+};
+
+/// Runs a command with `input` as its stdin, until it ends, `limit` passes or `give_up` says so.
+Captured run_captured(Launch launch, std::string_view input, Clock::duration limit,
+                      const std::function<bool()>& give_up = {});
 
 /// The cores that this process may use.
 size_t usable_cores();

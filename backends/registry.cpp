@@ -12,11 +12,6 @@ namespace {
 
 std::vector<std::string> builtin_command() { return {companion_file("gpufuzz-builtin")}; }
 
-std::vector<std::string> python_command(const char* script) {
-  const char* python = std::getenv("GPUFUZZ_PYTHON");
-  return {python != nullptr && *python != '\0' ? python : "python3", companion_file(script)};
-}
-
 /// Cabal builds this one, against the user's own Accelerate.
 std::vector<std::string> accelerate_command() {
   const char* given = std::getenv("GPUFUZZ_ACCELERATE");
@@ -39,14 +34,20 @@ struct BackendRow {
   std::string_view name;
   std::string_view device;
   std::vector<std::string> (*command)();
+  std::string_view eager = name;  ///< The same runtime without its compiler.
 };
 
 // A bare name takes the first of its devices that is there.
 constexpr auto kBackends = std::to_array<BackendRow>({
     {"builtin", "cuda", builtin_command},
     {"builtin", "sim", builtin_command},
-    {"torch", "cuda", [] { return python_command("workers/torch/worker.py"); }},
-    {"torch", "cpu", [] { return python_command("workers/torch/worker.py"); }},
+    {"torch", "cuda", [] { return python_worker("torch"); }},
+    {"torch", "cpu", [] { return python_worker("torch"); }},
+    {"torch-compile", "cuda", [] { return python_worker("torch-compile"); }, "torch"},
+    {"torch-compile", "cpu", [] { return python_worker("torch-compile"); }, "torch"},
+    {"cupy", "cuda", [] { return python_worker("cupy"); }},
+    {"jax", "cuda", [] { return python_worker("jax"); }},
+    {"jax", "cpu", [] { return python_worker("jax"); }},
     {"accelerate", "ptx", accelerate_command},
     {"accelerate", "interpreter", accelerate_command},
 });
@@ -86,6 +87,21 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend) {
     }
   }
   return specs;
+}
+
+std::string eager_backend(const std::string& backend) {
+  const auto* row = std::ranges::find(kBackends, backend, full_name);
+  return row == kBackends.end() ? backend : full_name({row->eager, row->device});
+}
+
+std::string python_program() {
+  const char* python = std::getenv("GPUFUZZ_PYTHON");
+  return python != nullptr && *python != '\0' ? python : "python3";
+}
+
+std::vector<std::string> python_worker(const std::string& runtime) {
+  const std::string folder = runtime.substr(0, runtime.find('-'));
+  return {python_program(), companion_file("workers/" + folder + "/worker.py"), runtime};
 }
 
 WorkerSpec own_worker_spec(const std::string& command) {

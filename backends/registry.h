@@ -29,6 +29,15 @@ std::string canonical_backend(const std::string& backend);
 /// Throws InputError, or EnvironmentError if the worker's files are missing.
 std::vector<WorkerSpec> backend_specs(const std::string& backend);
 
+/// torch:cuda for torch-compile:cuda. Any backend that can run op by op stands for itself.
+std::string eager_backend(const std::string& backend);
+
+/// $GPUFUZZ_PYTHON, or else python3.
+std::string python_program();
+
+/// The command of a worker that is written in Python, by its NAME.
+std::vector<std::string> python_worker(const std::string& runtime);
+
 /// Anyone's own worker. The command is split into words, and never seen by a shell.
 WorkerSpec own_worker_spec(const std::string& command);
 

@@ -27,6 +27,7 @@ Json reply_json(const Capabilities& declared) {
           {"lazy", declared.lazy},
           {"streams", declared.streams},
           {"hints", declared.hints.names()},
+          {"calls", declared.calls},
           {"stress", declared.stress.names()},
           {"driver_stress", declared.driver_stress.names()},
           {"ulps", ulps},
@@ -42,6 +43,8 @@ Json reply_json(const Capabilities& declared) {
           {"footprint", declared.footprint},
           {"gpu_jobs", declared.gpu_jobs},
           {"rounds", declared.rounds},
+          {"pack", declared.pack},
+          {"huge_bytes", declared.huge_bytes},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
           {"run_seconds", Seconds(declared.run_deadline).count()}};
 }
@@ -119,6 +122,12 @@ Capabilities decode_hello(const Json& json) {
   declared.streams =
       std::min(static_cast<int>(number_within(json, "streams", 1, 1, 1e6)), limits::kStreams);
   declared.hints = names_under<Hint>(json, "hints");
+  declared.calls = json.value("calls", declared.calls);
+  for (const auto& [group, calls] : declared.calls) {
+    if (!std::ranges::all_of(calls, is_call_name)) {
+      throw InputError("the calls of " + in_quotes(group) + " must be words in lower case");
+    }
+  }
   declared.driver_stress = names_under<Stress>(json, "driver_stress");
   declared.stress = names_under<Stress>(json, "stress") | declared.driver_stress;
   declared.accuracy = decode_accuracy(json);
@@ -130,6 +139,8 @@ Capabilities decode_hello(const Json& json) {
   declared.footprint = bytes_under(json, "footprint");
   declared.gpu_jobs = whole_number(json.value("gpu_jobs", Json(declared.gpu_jobs)));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
+  declared.pack = static_cast<int64_t>(number_within(json, "pack", 0, 0, 1000));
+  declared.huge_bytes = bytes_under(json, "huge_bytes");
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
   return declared;

@@ -5,6 +5,7 @@
 #include "generators/health.h"
 #include "generators/shapes.h"
 #include "program/validate.h"
+#include "reference/smoothness.h"
 
 namespace gpufuzz {
 namespace {
@@ -30,7 +31,13 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
   Palette palette;
   palette.exact = random.chance(0.7);
   if (palette.exact) {
-    ops = ops - Ops{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh};
+    ops = ops - Ops{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Fft};
+  }
+  // A backend's cases stay the same when an op that it lacks is added to the format.
+  for (const Op op : ops.values()) {
+    if (op == Op::Gradient || backend.ops[static_cast<size_t>(op)].empty()) {
+      ops.erase(op);
+    }
   }
   palette.ops = draw_subset(random, ops, random.pick(std::array{0.2, 0.5, 1.0})) | Ops{Op::Add};
   dtypes = dtypes & backend.dtypes;
@@ -44,6 +51,13 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
     palette.largest = 2 * *options.elements + 64;
   }
   return palette;
+}
+
+DTypes dtypes_with(const Capabilities& backend, Ops ops, DTypes dtypes) {
+  for (const Op op : ops.values()) {
+    dtypes = dtypes & backend.ops[static_cast<size_t>(op)];
+  }
+  return dtypes & backend.dtypes;
 }
 
 Builder::Builder(Random& source, const GeneratorOptions& given, Palette colours, Block start)

@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "generators/emitter.h"
 #include "generators/options.h"
+#include "program/emitter.h"
 #include "program/random.h"
 #include "reference/interpreter.h"
 
@@ -21,6 +21,9 @@ struct Palette {
 
 /// A random part of `ops` and `dtypes`, as far as the backend has them. It always has add.
 Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, DTypes dtypes);
+
+/// Those of `dtypes` on which the backend has all of `ops`.
+DTypes dtypes_with(const Capabilities& backend, Ops ops, DTypes dtypes);
 
 /// Builds a program statement by statement. It evaluates each one, and keeps only those that are
 /// defined and whose values are worth checking.

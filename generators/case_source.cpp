@@ -29,7 +29,7 @@ rc::Gen<Case> seeded_generator(Build build) {
 rc::Gen<Case> family_generator(const Family& family, const GeneratorOptions& options) {
   return seeded_generator(
       [family, shared = std::make_shared<const GeneratorOptions>(options)](Random& random) {
-        Case built{.program = family.build(random, *shared)};
+        Case built{.program = build_packed(family, random, *shared)};
         add_stress(built.program, *shared, family.favourite, random);
         return built;
       });
@@ -64,11 +64,13 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
     const bool named = std::ranges::count(options.families, family.name) > 0;
     const bool runs = family.runs_on(options.backend);
     if (named && !runs) {
-      throw EnvironmentError("the family " + std::string(family.name) +
-                             " needs ops that the backend lacks or that --skip-op removes");
+      throw EnvironmentError(
+          "the family " + std::string(family.name) +
+          " needs ops or memory that the backend lacks, or that --skip-op removes");
     }
-    if (runs && (named || options.families.empty())) {
-      choices.insert(choices.end(), family.weight,
+    if (runs && (named || (options.families.empty() && !family.opt_in))) {
+      const int boost = family.packs && options.backend.pack > 0 ? 3 : 1;
+      choices.insert(choices.end(), family.weight * boost,
                      {family.name, family_generator(family, options)});
     }
   }

@@ -2,31 +2,27 @@
 
 #include <algorithm>
 
+#include "generators/alias.h"
 #include "generators/builder.h"
 #include "generators/gmm.h"
-#include "generators/gradient.h"
 #include "generators/health.h"
+#include "generators/huge.h"
 #include "generators/shapes.h"
 #include "generators/stress_plan.h"
+#include "program/gradient.h"
 #include "program/validate.h"
 
 namespace gpufuzz {
 namespace {
-
-/// Those of `dtypes` on which the backend has all of `ops`.
-DTypes dtypes_with(const Capabilities& backend, Ops ops, DTypes dtypes) {
-  for (const Op op : ops.values()) {
-    dtypes = dtypes & backend.ops[static_cast<size_t>(op)];
-  }
-  return dtypes & backend.dtypes;
-}
 
 bool has_add(const Capabilities& backend) {
   return !dtypes_with(backend, {Op::Add}, kNumbers).empty();
 }
 
 int64_t draw_size(Random& random, const GeneratorOptions& options, double most) {
-  const auto drawn = static_cast<int64_t>(random.log_uniform(4, most));
+  // Packing makes up the size where a long program would take long to compile and to reduce.
+  const auto drawn =
+      static_cast<int64_t>(random.log_uniform(4, options.backend.pack > 0 ? most / 3 : most));
   return options.statements.value_or(drawn);
 }
 
@@ -43,8 +39,28 @@ bool has_gradients(const Capabilities& backend) {
   return !dtypes_with(backend, kGradientOps, kFloats).empty();
 }
 
+/// Leaves the gradients to the runtime.
+Program with_native_gradients(Emitter& out, const Name& objective, const Names& inputs) {
+  Output output{{objective}};
+  for (const Name& input : inputs) {
+    output.names.push_back(out.apply(Op::Gradient, {objective, input}));
+  }
+  out.block.push_back({std::move(output)});
+  Program program{{}, std::move(out.block)};
+  remove_dead(program.statements);
+  validate(program);
+  return program;
+}
+
+Program with_written_gradients(Emitter& out, const Name& objective, const Names& inputs) {
+  out.block.push_back({Output{{objective}}});
+  Case forward{.program = {{}, std::move(out.block)}};
+  validate(forward.program);
+  return differentiate(std::move(forward), inputs).program;
+}
+
 /// Nothing if the gradient needs an op that the backend lacks, or comes out blurred.
-std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size) {
+std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size, bool native) {
   grow_to(builder, forward_size);
   Emitter& out = builder.out;
   Names inputs;
@@ -53,12 +69,14 @@ std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size) 
       inputs.push_back(input.name);
     }
   });
-  // Weights make each element's gradient differ from its neighbours'.
+  // Weights make each element's gradient differ from its neighbours'. Without them, a runtime's
+  // backward pass starts from a broadcast constant, which takes other paths.
   Name objective;
   for (const Name& name : builder.unchecked()) {
     if (const Type type = out.type_of(name); is_float(type.dtype)) {
       const Seeded weights{builder.random.below(100'000), {.real = 1}, {.real = 3}};
-      Name term = out.total(out.apply(Op::Mul, {name, out.input(type, weights)}));
+      const bool plain = native && builder.random.chance(0.5);
+      Name term = out.total(plain ? name : out.apply(Op::Mul, {name, out.input(type, weights)}));
       if (!objective.empty() && out.type_of(objective).dtype != type.dtype) {
         term = out.apply(Op::Cast, {term}, {.dtype = out.type_of(objective).dtype});
       }
@@ -68,14 +86,17 @@ std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size) 
   if (objective.empty()) {
     return std::nullopt;
   }
-  out.block.push_back({Output{{objective}}});
-  Case forward{.program = {{}, std::move(out.block)}};
-  validate(forward.program);
-  Program program = differentiate(std::move(forward), inputs).program;
-  if (first_unsupported(program, builder.options.backend)) {
+  Program program;
+  Expected expected;
+  try {
+    program = (native ? with_native_gradients : with_written_gradients)(out, objective, inputs);
+    if (first_unsupported(program, builder.options.backend)) {
+      return std::nullopt;
+    }
+    expected = evaluate(program, builder.options.backend.accuracy);
+  } catch (const InvalidProgram&) {
     return std::nullopt;
   }
-  const Expected expected = evaluate(program, builder.options.backend.accuracy);
   const bool sharp = std::all_of(expected.begin() + 1, expected.end(), [](const NamedArray& each) {
     return is_sharp(*each.array, false);
   });
@@ -85,18 +106,21 @@ std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size) 
 
 Program build_grad(Random& random, const GeneratorOptions& options) {
   // The gradient and the objective bring about three statements for each of the program's.
-  const int64_t size = std::max<int64_t>(draw_size(random, options, 100) / 4, 2);
   const DTypes dtypes = dtypes_with(options.backend, kGradientOps, kFloats);
+  const bool native =
+      !dtypes_with(options.backend, {Op::Gradient}, dtypes).empty() && random.chance(0.85);
+  const int64_t size = std::max<int64_t>(draw_size(random, options, 100) / (native ? 2 : 4), 2);
+  const Ops all = native && random.chance(0.4) ? kAliasOps : Ops::all();
   GeneratorOptions simpler = options;
   for (int attempt = 0;; ++attempt) {
     // A long sum of floats in a lossy backend blurs however simple the program is.
     simpler.elements = attempt < 16 ? options.elements : 1;
-    const Ops ops = attempt < 8 ? Ops::all() - Ops{Op::Floor, Op::Eq, Op::Ne} : Ops{};
+    const Ops ops = attempt < 8 ? all - Ops{Op::Floor, Op::Eq, Op::Ne} : Ops{};
     Palette palette = draw_palette(random, simpler, ops, dtypes);
     palette.differentiable = true;
     palette.exact = attempt >= 8 || (palette.exact && random.chance(0.8));
     Builder builder(random, simpler, palette);
-    if (auto program = attempt_gradient(builder, attempt < 12 ? size : 2)) {
+    if (auto program = attempt_gradient(builder, attempt < 12 ? size : 2, native)) {
       return std::move(*program);
     }
   }
@@ -207,26 +231,61 @@ Program build_pressure(Random& random, const GeneratorOptions& options) {
 }
 
 constexpr auto kFamilies = std::to_array<Family>({
-    {"dag", 8, has_add, build_dag, {}},
-    {"grad", 4, has_gradients, build_grad, {}},
+    {"dag", 8, has_add, build_dag, {}, true},
+    {"grad", 4, has_gradients, build_grad, {}, true},
     {"gmm", 1, has_gmm, build_gmm, {}},
     {"lifetime", 6, has_add, build_lifetime, kLifetimeStress},
     {"pressure", 1, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
+    {"alias", 6, has_aliases, build_alias, kLifetimeStress, true},
+    {"huge", 1, has_room_for_huge, build_huge, {}, false, true},
 });
 
 }  // namespace
 
 std::span<const Family> families() { return kFamilies; }
 
+Program build_packed(const Family& family, Random& random, const GeneratorOptions& options) {
+  Program packed = family.build(random, options);
+  if (!family.packs || options.backend.pack == 0 || options.statements) {
+    return packed;
+  }
+  // The outputs come last, where they do not keep a compiler from seeing all of it at once.
+  const auto size = static_cast<size_t>(random.between(1, options.backend.pack));
+  Block& block = packed.statements;
+  for (char letter = 'a'; block.size() < size && letter <= 'z'; ++letter) {
+    Block more = family.build(random, options).statements;
+    for_each_name(more, [&](Name& name) { name += letter; });
+    block.insert(block.end(), more.begin(), more.end());
+  }
+  const auto gradients =
+      std::stable_partition(block.begin(), block.end(), [](const Statement& each) {
+        return !each.is<Output>() &&
+               !(each.is<Compute>() && each.as<Compute>()->op == Op::Gradient);
+      });
+  std::stable_partition(gradients, block.end(), is_value_statement);
+  validate(packed);
+  return packed;
+}
+
+bool wants_huge(const GeneratorOptions& options) {
+  return options.from ? huge_bytes_of(options.from->program.statements) > 0
+                      : std::ranges::count(options.families, "huge") > 0;
+}
+
 std::optional<Program> single_op_program(Random& random, const Capabilities& backend, Op op,
                                          DType dtype) {
   const GeneratorOptions options{backend};
   Builder builder(random, options, {{op}, {dtype}, random.chance(0.5), false, 4200});
-  const Name first = builder.add_input(builder.draw_type());
-  const auto result = grow(builder, op, first);
+  Type type = builder.draw_type();
+  if (op == Op::Fft || op == Op::Gradient) {
+    type.shape = op == Op::Fft ? Shape{type.elements() + 1, 2} : Shape{};
+  }
+  const Name first = builder.add_input(type);
+  const auto result =
+      op == Op::Gradient ? builder.out.apply(op, {first, first}) : grow(builder, op, first);
   int ops = 0;
   for_each<Compute>(builder.out.block, [&](const Compute&) { ++ops; });
-  if (ops != 1) {
+  if (!result || ops != 1) {
     return std::nullopt;
   }
   builder.out.block.push_back({Output{{*result}}});

@@ -15,7 +15,15 @@ struct Family {
   bool (*runs_on)(const Capabilities&);
   Program (*build)(Random&, const GeneratorOptions&);  ///< Validated, and without stress.
   StressModes favourite;                               ///< What it was made to be run under.
+  bool packs = false;   ///< It tests compilers, so its programs are worth packing together.
+  bool opt_in = false;  ///< It runs only if it is named.
 };
+
+/// One program of the family; where the backend asks for that, several independent ones.
+Program build_packed(const Family& family, Random& random, const GeneratorOptions& options);
+
+/// Whether the options ask for huge arrays, which leave no room for a second worker.
+bool wants_huge(const GeneratorOptions& options);
 
 std::span<const Family> families();
 

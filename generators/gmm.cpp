@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "generators/emitter.h"
-#include "generators/gradient.h"
+#include "program/emitter.h"
+#include "program/gradient.h"
 #include "program/validate.h"
 
 namespace gpufuzz {

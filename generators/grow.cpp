@@ -32,6 +32,8 @@ class Proposal {
     return largest / static_cast<int64_t>(nominal_count(with_extent(1).shape));
   }
 
+  int64_t draw_part() const { return random_.between(std::min<int64_t>(extent(), 1), extent()); }
+
   Type with_extent(int64_t extent) const {
     Type type = type_;
     type.shape[attributes_.axis] = extent;
@@ -53,7 +55,10 @@ class Proposal {
       const DTypes allowed = builder_.palette.differentiable ? kFloats : kEveryDType;
       attributes_.dtype = random_.pick((allowed - DTypes{type_.dtype}).values());
     }
-    if (keys.has(Key::Range)) {
+    if (keys.has(Key::Size)) {
+      attributes_.size = draw_part();
+    }
+    if (keys.has(Key::Stop)) {
       attributes_.start = random_.chance(0.4) ? 0 : random_.between(0, (extent() + 1) / 2);
       attributes_.stop =
           random_.chance(0.4) ? extent() : random_.between(attributes_.start, extent());
@@ -117,6 +122,15 @@ class Proposal {
         return !index_dtypes.empty() && draw_segments(random_.pick(index_dtypes.values()));
       case Op::Matmul:
         return draw_right_matrix();
+      case Op::Update:
+        return draw_update();
+      case Op::UpdateAt:
+        operands_.push_back(draw_source(draw_part()));
+        [[fallthrough]];
+      case Op::SliceAt:
+        return !index_dtypes.empty() && draw_start(random_.pick(index_dtypes.values()));
+      case Op::Fft:
+        return true;
       default:
         if (signature_of(op_).arity == 2) {
           operands_.push_back(builder_.operand_of(type_));
@@ -135,6 +149,34 @@ class Proposal {
         random_.chance(0.5) ? builder_.attempt(relation, operands_) : std::nullopt;
     operands_.insert(operands_.begin(),
                      compared ? *compared : builder_.operand_of({DType::Bool, type_.shape}));
+    return true;
+  }
+
+  /// What to write into the first operand: often a part of that very array.
+  Name draw_source(int64_t count) {
+    const int64_t start = random_.between(0, extent() - count);
+    const auto part =
+        random_.chance(0.4)
+            ? builder_.attempt(Op::Slice, {operands_[0]},
+                               {.axis = attributes_.axis, .start = start, .stop = start + count})
+            : std::nullopt;
+    return part ? *part : builder_.operand_of(with_extent(count));
+  }
+
+  bool draw_update() {
+    attributes_.step = random_.pick(std::array{1, 1, 1, 2, 3});
+    const int64_t count = (draw_part() + attributes_.step - 1) / attributes_.step;
+    attributes_.start =
+        random_.between(0, std::min(extent(), extent() - 1 - (count - 1) * attributes_.step));
+    operands_.push_back(draw_source(count));
+    return true;
+  }
+
+  /// About half of the starts have to be clamped.
+  bool draw_start(DType dtype) {
+    const int64_t lowest = random_.chance(0.3) ? -extent() - 2 : 0;
+    const Seeded data{random_.below(100'000), {.integer = lowest}, {.integer = extent() + 1}};
+    operands_.push_back(builder_.add_input({dtype, {}}, data));
     return true;
   }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "program/case.h"
 #include "reference/array.h"
 
@@ -13,9 +11,6 @@ bool is_sharp(const Array& array, bool exact);
 
 /// It has several elements, and they are all the same.
 bool is_flat(const Array& array);
-
-/// Whether the op is differentiable at these operands, with room to spare.
-bool is_smooth(const Compute& compute, std::span<const Array* const> operands, const Array& result);
 
 /// Whether garbage in place of the operand would almost surely change the result.
 bool shows_operand(const Compute& compute, const Array& operand, const Array& result);

@@ -12,19 +12,23 @@ namespace {
 
 /// Keeps the change only if the program still has a meaning, and is as well determined.
 template <class Change>
-void try_change(Program& program, const GeneratorOptions& options, Change change) {
+bool try_change(Program& program, const GeneratorOptions& options, Change change) {
   try {
     Program changed = program;
     change(changed);
     validate(changed);
+    if (first_unsupported(changed, options.backend)) {
+      return false;
+    }
     for (size_t data_set = 0; data_set < data_set_count(changed); ++data_set) {
       if (undetermined_share(evaluate(changed, options.backend.accuracy, data_set)) > 0.01) {
-        return;
+        return false;
       }
     }
     program = std::move(changed);
+    return true;
   } catch (const InvalidProgram&) {
-    return;
+    return false;
   }
 }
 
@@ -56,7 +60,8 @@ void add_statements(Program& program, const GeneratorOptions& options, Random& r
   builder.out.names = NameSource(block);
   for (auto statement = block.begin(); statement != place; ++statement) {
     for (const Value& value : values_defined(*statement)) {
-      if (std::find(statement, place, Statement{Drop{value.name}}) == place) {
+      if (std::find(statement, place, Statement{Drop{value.name}}) == place &&
+          !is_huge(value.type)) {
         builder.offer(value.name);
       }
     }
@@ -134,13 +139,20 @@ Case draw_neighbour(Random& random, const GeneratorOptions& options) {
 }
 
 void redraw_data(Program& program, const GeneratorOptions& options, Random& random) {
-  try_change(program, options, [&](Program& changed) {
-    for_each<Input>(changed.statements, [&](Input& input) {
-      if (auto* seeded = std::get_if<Seeded>(input.data.data())) {
-        seeded->seed = random.below(100'000);
-      }
-    });
-  });
+  // In a long program, new data for all inputs are likely to be undefined somewhere.
+  for (const double share : {1.0, 0.3, 0.1}) {
+    const auto reseed = [&](Program& changed) {
+      for_each<Input>(changed.statements, [&](Input& input) {
+        auto* seeded = std::get_if<Seeded>(input.data.data());
+        if (seeded != nullptr && random.chance(share)) {
+          seeded->seed = random.below(100'000);
+        }
+      });
+    };
+    if (try_change(program, options, reseed)) {
+      return;
+    }
+  }
 }
 
 }  // namespace gpufuzz

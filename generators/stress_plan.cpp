@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "generators/emitter.h"
+#include "program/emitter.h"
 #include "program/memory_needs.h"
 #include "program/validate.h"
 
@@ -53,7 +53,7 @@ void insert_near_value(Block& block, Random& random, size_t offset, Make added) 
 void place_statements(Plan& plan) {
   Random& random = plan.random;
   Hints hints;
-  for (const Hint hint : (plan.backend.hints - Hints{Hint::Fused}).values()) {
+  for (const Hint hint : (plan.backend.hints - Hints{Hint::Fused, Hint::Captured}).values()) {
     if (random.chance(0.2)) {
       hints.insert(hint);
     }
@@ -70,19 +70,30 @@ void place_statements(Plan& plan) {
     const bool follows = !read.empty() && streams.contains(read[0]) && random.chance(loyalty);
     placement->stream = follows ? streams[read[0]] : plan.draw_stream();
     streams[values_defined(statement)[0].name] = placement->stream;
-    const Hints fitting =
-        hints & (statement.is<Input>() ? Hints{Hint::Pinned, Hint::External} : Hints{Hint::Boxed});
+    const Hints fitting = hints & (statement.is<Input>() ? kInputHints : kOpHints);
     if (!fitting.empty() && random.chance(0.6)) {
-      placement->hints = {random.pick(fitting.values())};
+      placement->hints.insert(random.pick(fitting.values()));
     }
   });
 }
 
-void fuse_statements(Plan& plan) {
-  const double share = plan.random.pick(std::array{0.0, 0.0, 0.5, 1.0});
+void hint_ops(Plan& plan, Hint hint, double share) {
   for_each<Compute>(plan.program.statements, [&](Compute& compute) {
     if (plan.random.chance(share)) {
-      compute.placement.hints.insert(Hint::Fused);
+      compute.placement.hints.insert(hint);
+    }
+  });
+}
+
+/// Each case has its own choice of the runtime's calls, and keeps to it most of the time.
+void choose_calls(Plan& plan) {
+  std::map<std::string, std::string> chosen;
+  for (const auto& [group, calls] : plan.backend.calls) {
+    chosen[group] = calls.empty() || plan.random.chance(0.4) ? "" : plan.random.pick(calls);
+  }
+  for_each_statement(plan.program.statements, [&](Statement& statement) {
+    if (std::string* via = via_of(statement); via != nullptr && plan.random.chance(0.8)) {
+      *via = chosen[call_group_of(statement)];
     }
   });
 }
@@ -113,7 +124,7 @@ struct Release {
 
 void write_same_size(Plan& plan, const Type& type, bool in_loop, Emitter& out) {
   const bool can_fill = plan.backend.has(Op::Fill, type.dtype);
-  if (!can_fill && in_loop) {
+  if ((!can_fill && in_loop) || is_huge(type)) {
     return;
   }
   const Name name = can_fill && (in_loop || plan.random.chance(0.7))
@@ -194,16 +205,22 @@ void stress_stall(Plan& plan) {
                            {Stall{draw_stall_length(plan.random) + kLazyStall, draw_launch(plan)}});
       continue;
     }
-    const Stall stall{draw_stall_length(plan.random),
-                      plan.random.chance(0.85) ? 0 : plan.random.between(1, 3)};
-    insert_near_value(plan.program.statements, plan.random, 0,
-                      [&](const Statement&) { return Statement{stall}; });
+    insert_near_value(plan.program.statements, plan.random, 0, [&](const Statement& held) {
+      // Folds, scans and their kin take several kernels, with a work area between them.
+      const bool long_op = held.is<Compute>() && held.as<Compute>()->op >= Op::Fold;
+      return Statement{
+          Stall{draw_stall_length(plan.random),
+                plan.random.chance(long_op ? 0.4 : 0.85) ? 0 : plan.random.between(1, 3)}};
+    });
   }
 }
 
 void stress_evict(Plan& plan) {
   Random& random = plan.random;
-  for (int64_t count = plan.backend.lazy ? 0 : random.between(0, 3); count > 0; --count) {
+  for (int64_t count = plan.backend.lazy || huge_bytes_of(plan.program.statements) > 0
+                           ? 0
+                           : random.between(0, 3);
+       count > 0; --count) {
     // Right after a statement, what it reads and writes is in flight, and is not yet dropped.
     insert_near_value(plan.program.statements, random, 1, [&](const Statement& statement) {
       Names touched = names_read(statement);
@@ -318,11 +335,25 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
                 Random& random) {
   const Capabilities& backend = options.backend;
   const StressModes modes = draw_modes(options.stress & backend.stress, favourite, random);
-  Plan plan{program, backend, random, favourite,
-            std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4}))};
+  // A value that nothing reads would only be deleted by a compiler.
+  Plan plan{program,
+            backend,
+            random,
+            favourite,
+            std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4})),
+            backend.pack == 0};
   place_statements(plan);
   if (backend.hints.has(Hint::Fused)) {
-    fuse_statements(plan);
+    // Where a backend compiles what is fused, each unfused op cuts its function in two.
+    hint_ops(plan, Hint::Fused,
+             random.pick(backend.lazy ? std::array{0.0, 0.0, 0.0, 0.5, 1.0}
+                                      : std::array{0.0, 0.9, 1.0, 1.0, 1.0}));
+  }
+  if (backend.hints.has(Hint::Captured) && random.chance(0.1)) {
+    hint_ops(plan, Hint::Captured, 1);
+  }
+  if (!backend.calls.empty()) {
+    choose_calls(plan);
   }
   apply_modes(plan, modes);
 }

@@ -23,10 +23,14 @@ std::string export_case(const Case& read, const std::filesystem::path& path,
   if (elements > kMostElements) {
     throw InputError(path, 0, "has more than 2^20 elements to spell out; reduce it first");
   }
-  Capabilities anything = every_capability();
-  anything.accuracy = exporter.accuracy();
-  const Trial trial = trial_of_file(read, path, anything);
-  Exported exported{read, full.substr(std::min(runtime.size() + 1, full.size()))};
+  const std::string device = full.substr(std::min(runtime.size() + 1, full.size()));
+  const Capabilities declared = exporter.declared(runtime, device);
+  if (const auto lacking = first_unsupported(read.program, declared)) {
+    throw InputError(path, 0, "needs " + *lacking + ", which " + full + " lacks");
+  }
+  const Trial trial = trial_of_file(read, path, declared);
+  const Case fitted{read.header, {}, trial.program()};
+  Exported exported{fitted, runtime, device};
   for (size_t data_set = 0; data_set < data_set_count(read.program); ++data_set) {
     exported.expected.push_back(trial.expected(data_set));
   }

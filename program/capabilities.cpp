@@ -1,5 +1,7 @@
 #include "program/capabilities.h"
 
+#include <algorithm>
+
 #include "program/case_limits.h"
 #include "program/edit.h"
 
@@ -26,6 +28,7 @@ Capabilities every_capability() {
   all.measures = true;
   all.streams = limits::kStreams;
   all.hints = Hints::all();
+  all.huge_bytes = uint64_t{1} << 36;
   all.stress = StressModes::all();
   all.accuracy = default_accuracy();
   all.memory.contract = Contract::Evicts;
@@ -68,6 +71,10 @@ std::optional<std::string> first_unsupported(const Program& program, const Capab
       lacking = "the type " + name_of(compute->type.dtype);
     }
   });
+  if (const uint64_t bytes = huge_bytes_of(program.statements);
+      !lacking && bytes > backend.huge_bytes) {
+    lacking = "room for " + format_size(bytes) + " of huge arrays";
+  }
   return lacking;
 }
 
@@ -93,6 +100,12 @@ Program fit_stress(Program program, const Capabilities& backend) {
       placement->hints = placement->hints & backend.hints;
     } else if (statement.is<Collect>() && !backend.lazy) {
       statement.body = Collect{};
+    }
+    if (std::string* via = via_of(statement); via != nullptr && !via->empty()) {
+      const auto calls = backend.calls.find(call_group_of(statement));
+      if (calls == backend.calls.end() || std::ranges::count(calls->second, *via) == 0) {
+        via->clear();
+      }
     }
   });
   return program;

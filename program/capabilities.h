@@ -56,6 +56,8 @@ struct Capabilities {
   bool lazy = false;
   int streams = 1;
   Hints hints;
+  /// The calls that `via=` can name besides the usual one, by call_group_of().
+  std::map<std::string, Names> calls;
   StressModes stress;
   StressModes driver_stress;  ///< The part of `stress` that the preloaded library applies.
   Accuracy accuracy;
@@ -71,6 +73,10 @@ struct Capabilities {
   /// Where compiling costs far more than running: how often a campaign runs each program, with
   /// fresh data and stress.
   uint64_t rounds = 1;
+  /// Where each compilation has a fixed cost: up to this many value statements of independent
+  /// programs are packed into one case.
+  int64_t pack = 0;
+  uint64_t huge_bytes = 0;  ///< What the huge arrays of a case may add up to.
   Duration prepare_deadline = std::chrono::seconds(60);
   Duration run_deadline = std::chrono::seconds(30);
 
@@ -87,7 +93,7 @@ int64_t likely_launches(const Block& block);
 /// The first op, type or loop of a validated program that the backend lacks, in words.
 std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend);
 
-/// The program without the stress, streams and hints that the backend lacks.
+/// The program without the stress, streams, hints and calls that the backend lacks.
 Program fit_stress(Program program, const Capabilities& backend);
 
 }  // namespace gpufuzz

@@ -5,6 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "program/case_limits.h"
+
 namespace gpufuzz {
 namespace {
 
@@ -81,6 +83,24 @@ Placement* placement_of(Statement& statement) {
   return const_cast<Placement*>(placement_of(std::as_const(statement)));
 }
 
+std::string* via_of(Statement& statement) {
+  if (auto* output = statement.as<Output>()) {
+    return &output->via;
+  }
+  Placement* placement = placement_of(statement);
+  return placement != nullptr ? &placement->via : nullptr;
+}
+
+bool is_call_name(std::string_view word) {
+  return !word.empty() && word.size() <= limits::kNameLength &&
+         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+std::string call_group_of(const Statement& statement) {
+  const auto* compute = statement.as<Compute>();
+  return compute != nullptr ? name_of(compute->op) : statement.is<Input>() ? "input" : "output";
+}
+
 bool is_value_statement(const Statement& statement) {
   return statement.is<Input>() || statement.is<Compute>() || statement.is<Loop>();
 }
@@ -103,6 +123,14 @@ std::vector<Value> outputs_of(const Program& program) {
     }
   }
   return outputs;
+}
+
+uint64_t huge_bytes_of(const Block& block) {
+  uint64_t bytes = 0;
+  for_each<Compute>(block, [&](const Compute& compute) {
+    bytes += is_huge(compute.type) ? compute.type.bytes() : 0;
+  });
+  return bytes;
 }
 
 size_t data_set_count(const Program& program) {

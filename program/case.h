@@ -25,6 +25,7 @@ using Block = std::vector<Statement>;
 struct Placement {
   int stream = 0;
   Hints hints;
+  std::string via;  ///< Which of the runtime's calls to use; empty for its usual one.
   bool operator==(const Placement&) const = default;
 };
 
@@ -68,6 +69,7 @@ struct Loop {
 
 struct Output {
   Names names;
+  std::string via;  ///< As in Placement.
   bool operator==(const Output&) const = default;
 };
 
@@ -220,6 +222,15 @@ Names names_read(const Statement& statement);
 Placement* placement_of(Statement& statement);
 const Placement* placement_of(const Statement& statement);
 
+/// Null unless the statement is an input, an op or an output.
+std::string* via_of(Statement& statement);
+
+/// Whether `via=` takes it: lower-case letters, digits and underscores.
+bool is_call_name(std::string_view word);
+
+/// "input", "output", or the name of its op: what a backend declares its calls under.
+std::string call_group_of(const Statement& statement);
+
 /// Whether it is an input, an op or a loop.
 bool is_value_statement(const Statement& statement);
 
@@ -228,6 +239,9 @@ bool is_stress(const Statement& statement);
 
 /// The outputs of a validated program, in order.
 std::vector<Value> outputs_of(const Program& program);
+
+/// The bytes of all the huge arrays of a validated program.
+uint64_t huge_bytes_of(const Block& block);
 
 size_t data_set_count(const Program& program);
 

@@ -21,6 +21,11 @@ constexpr int64_t kStencilWidth = 9;
 constexpr int64_t kArrayElements = int64_t{1} << 24;
 constexpr int64_t kCaseElements = int64_t{1} << 27;
 
+/// A huge array is never held, so only the devices limit it.
+constexpr int64_t kHugeElements = int64_t{1} << 33;
+/// The stretches of equal elements in a huge array that is folded or scanned.
+constexpr int64_t kStretches = 1024;
+
 /// In a CSV input or a GMM file: the largest array, and room for titles.
 constexpr int64_t kTableCells = kArrayElements + (1 << 16);
 

@@ -207,12 +207,22 @@ void remove_dead(Block& block) {
   remove_dangling(block);
 }
 
+void keep_outputs(Block& block, const Names& kept) {
+  for_each<Output>(block, [&](Output& output) {
+    std::erase_if(output.names,
+                  [&](const Name& name) { return std::ranges::count(kept, name) == 0; });
+  });
+  remove_dead(block);
+}
+
 void remove_stress(Program& program) {
   program.settings = {};
   erase_statements(program.statements, is_stress);
   for_each_statement(program.statements, [](Statement& statement) {
     if (Placement* placement = placement_of(statement)) {
       *placement = {};
+    } else if (auto* output = statement.as<Output>()) {
+      output->via.clear();
     }
   });
 }
@@ -270,6 +280,12 @@ void resize_extents(Block& block, const std::function<int64_t(int64_t)>& resize)
       attributes.stop = resize(attributes.stop);
       attributes.start = std::clamp<int64_t>(attributes.stop - 1, 0, attributes.start);
     }
+    attributes.size = compute.op == Op::SliceAt ? resize(attributes.size) : 0;
+    if (compute.op == Op::Update && attributes.axis < compute.type.rank()) {
+      // The end stays as far away as it was, if there is room.
+      const int64_t extent = compute.type.shape[attributes.axis];
+      attributes.start = std::max<int64_t>(attributes.start - (extent - resize(extent)), 0);
+    }
   });
 }
 
@@ -280,6 +296,9 @@ std::vector<int64_t> extents_in(const Block& block) {
   });
   for_each<Compute>(block, [&](const Compute& compute) {
     extents.insert(compute.attributes.shape.begin(), compute.attributes.shape.end());
+    if (compute.op == Op::SliceAt) {
+      extents.insert(compute.attributes.size);
+    }
   });
   return {extents.rbegin(), extents.rend()};
 }

@@ -43,6 +43,9 @@ void remove_dangling(Block& block);
 /// Removes the value statements on which no output depends.
 void remove_dead(Block& block);
 
+/// Removes the other outputs, and whatever only they need.
+void keep_outputs(Block& block, const Names& kept);
+
 /// Removes all stress, streams and hints. The outputs keep their values.
 void remove_stress(Program& program);
 

@@ -50,13 +50,19 @@ enum class Hint : uint8_t {
   External,  ///< An input lies in device memory that the runtime borrows from an owner.
   Boxed,     ///< The kernel of an op allocates on the device's heap.
   Fused,     ///< The runtime's compiler may fuse an op with those around it.
+  InPlace,   ///< An op writes into its first operand, or into a copy if that is still needed.
+  Donated,   ///< The compiled function that reads an input may take over its memory.
+  Captured,  ///< An op is recorded into a CUDA graph with those around it, and replayed.
 };
 template <>
 struct Spelling<Hint> {
   static constexpr std::string_view kWhat = "hint";
-  static constexpr auto kNames = spelled("pinned", "external", "boxed", "fused");
+  static constexpr auto kNames =
+      spelled("pinned", "external", "boxed", "fused", "inplace", "donated", "captured");
 };
 using Hints = EnumSet<Hint>;
+constexpr Hints kInputHints{Hint::Pinned, Hint::External, Hint::Donated};
+constexpr Hints kOpHints{Hint::Boxed, Hint::Fused, Hint::InPlace, Hint::Captured};
 
 /// What poisoned memory is filled with.
 enum class Marker : uint8_t { Finite, Nan };

@@ -152,6 +152,75 @@ Type matmul(const Attributes& /*unused*/, Operands in) {
   return with_extent(in[0], rank - 1, in[1].shape[rank - 1]);
 }
 
+/// Returns the extent of the part along the axis.
+int64_t part_of(const Attributes& given, const Type& whole, const Type& part) {
+  require(with_extent(whole, given.axis, 0) == with_extent(part, given.axis, 0),
+          "the first two operands may differ only along the axis");
+  return part.shape[given.axis];
+}
+
+Type update(const Attributes& given, Operands in) {
+  const int64_t count = part_of(given, in[0], in[1]);
+  const int64_t extent = in[0].shape[given.axis];
+  require(given.step >= 1 && given.step <= limits::kArrayElements, "step= must be from 1 to 2^24");
+  require(0 <= given.start && given.start <= extent &&
+              (count == 0 || given.start + (count - 1) * given.step < extent),
+          "the second operand must fit into the first, from start= on");
+  return in[0];
+}
+
+void check_window(const Attributes& given, const Type& whole, const Type& start, int64_t size) {
+  require(start.rank() == 0 && kSignedIntegers.has(start.dtype),
+          "the start must be an i32 or i64 of rank 0");
+  require(0 <= size && size <= extent_along(whole.shape, given.axis),
+          "the part must be no longer than the axis");
+}
+
+Type slice_at(const Attributes& given, Operands in) {
+  check_window(given, in[0], in[1], given.size);
+  return with_extent(in[0], given.axis, given.size);
+}
+
+Type update_at(const Attributes& given, Operands in) {
+  check_window(given, in[0], in[2], part_of(given, in[0], in[1]));
+  return in[0];
+}
+
+Type fft(const Attributes& /*unused*/, Operands in) {
+  require(in[0].rank() >= 2 && in[0].shape.back() == 2 && in[0].elements() > 0,
+          "it takes [...,n,2], the real and imaginary parts, with at least one element");
+  return in[0];
+}
+
+Type gradient(const Attributes& /*unused*/, Operands in) {
+  require(in[0].rank() == 0 && is_float(in[1].dtype), "it takes a float scalar and a float input");
+  return in[1];
+}
+
+void check_extents(const Shape& shape) {
+  require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
+  require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }),
+          "an extent is negative");
+  require(nominal_count(shape) <= limits::kHugeElements,
+          "the array is past the limit of 16,777,216 elements, and of 2^33 for a huge one");
+}
+
+/// Only what can be worked out element by element may make or read a huge array.
+void check_huge(Op op, Operands in, const Type& result) {
+  constexpr Ops kMoves{Op::Fill,      Op::Iota,   Op::Reshape, Op::Transpose,
+                       Op::Broadcast, Op::Slice,  Op::Reverse, Op::Concat,
+                       Op::Pad,       Op::Update, Op::SliceAt, Op::UpdateAt};
+  if (!is_huge(result) && std::ranges::none_of(in, is_huge)) {
+    return;
+  }
+  const bool probed = is_elementwise(op) || kMoves.has(op) ||
+                      (op == Op::Gather && !is_huge(in[1])) ||
+                      ((op == Op::Fold || op == Op::Scan) && in[0].rank() == 1);
+  require(probed && !is_float(result.dtype) && result.elements() > 0,
+          "an array is past the limit of 16,777,216 elements, and this is no op or type for a "
+          "huge one");
+}
+
 constexpr auto kSignatures = std::to_array<OpSignature>({
     {Op::Neg, 1, kSigned, {}, same},
     {Op::Abs, 1, kSigned, {}, same},
@@ -187,7 +256,7 @@ constexpr auto kSignatures = std::to_array<OpSignature>({
     {Op::Reshape, 1, kEveryDType, {Key::Extents}, reshape},
     {Op::Transpose, 1, kEveryDType, {Key::Axes}, transpose},
     {Op::Broadcast, 1, kEveryDType, {Key::Extents, Key::Axes}, broadcast},
-    {Op::Slice, 1, kEveryDType, {Key::Axis, Key::Range}, slice},
+    {Op::Slice, 1, kEveryDType, {Key::Axis, Key::Start, Key::Stop}, slice},
     {Op::Reverse, 1, kEveryDType, {Key::Axis}, along},
     {Op::Concat, 2, kEveryDType, {Key::Axis}, concat},
     {Op::Pad, 1, kEveryDType, {Key::Axis, Key::Padding}, pad},
@@ -199,6 +268,13 @@ constexpr auto kSignatures = std::to_array<OpSignature>({
     {Op::ScatterAdd, 3, kNumbers, {Key::Axis}, scatter_add},
     {Op::Stencil, 1, kSigned, {Key::Axis, Key::Weights}, stencil},
     {Op::Matmul, 2, kSigned, {}, matmul},
+    {Op::Alias, 1, kEveryDType, {}, same},
+    {Op::Update, 2, kEveryDType, {Key::Axis, Key::Start}, update},
+    {Op::SliceAt, 2, kEveryDType, {Key::Axis, Key::Size}, slice_at},
+    {Op::UpdateAt, 3, kEveryDType, {Key::Axis}, update_at},
+    {Op::Sort, 1, kNumbers, {Key::Axis}, along},
+    {Op::Fft, 1, kFloats, {}, fft},
+    {Op::Gradient, 2, kFloats, {}, gradient},
 });
 static_assert(covers_every_op(kSignatures));
 
@@ -212,11 +288,15 @@ DType subject_of(Op op, const Attributes& attributes, std::span<const Type> oper
 }
 
 void check_shape(const Shape& shape) {
-  typing::require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
-  typing::require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }),
-                  "an extent is negative");
+  typing::check_extents(shape);
   typing::require(nominal_count(shape) <= limits::kArrayElements,
                   "the array is past the limit of 16,777,216 elements");
+}
+
+bool is_huge(const Type& type) { return nominal_count(type.shape) > limits::kArrayElements; }
+
+int64_t clamped_start(int64_t start, int64_t size, int64_t extent) {
+  return std::clamp<int64_t>(start < 0 ? start + extent : start, 0, extent - size);
 }
 
 Type result_type(Op op, const Attributes& attributes, std::span<const Type> operands) {
@@ -228,9 +308,10 @@ Type result_type(Op op, const Attributes& attributes, std::span<const Type> oper
     if (!signature.dtypes.has(subject_of(op, attributes, operands))) {
       throw InputError("it applies only to " + join(signature.dtypes.names()));
     }
-    check_shape(attributes.shape);
+    typing::check_extents(attributes.shape);
     Type result = signature.result(attributes, operands);
-    check_shape(result.shape);
+    typing::check_extents(result.shape);
+    typing::check_huge(op, operands, result);
     return result;
   } catch (const InputError& error) {
     std::string call = name_of(op);

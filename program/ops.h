@@ -16,6 +16,7 @@ enum class Op : uint8_t {
   Select, Cast, StopGradient, Fill, Iota,
   Reshape, Transpose, Broadcast, Slice, Reverse, Concat, Pad,
   Fold, Scan, FoldSegments, ScanSegments, Gather, ScatterAdd, Stencil, Matmul,
+  Alias, Update, SliceAt, UpdateAt, Sort, Fft, Gradient,
 };
 
 template <>
@@ -28,7 +29,8 @@ struct Spelling<Op> {
       "select", "cast", "stop_gradient", "fill", "iota",
       "reshape", "transpose", "broadcast", "slice", "reverse", "concat", "pad",
       "fold", "scan", "fold_segments", "scan_segments", "gather", "scatter_add", "stencil",
-      "matmul");
+      "matmul",
+      "alias", "update", "slice_at", "update_at", "sort", "fft", "gradient");
 };
 // clang-format on
 
@@ -72,6 +74,7 @@ struct Attributes {
   int64_t start = 0;
   int64_t stop = 0;
   int64_t step = 1;
+  int64_t size = 0;
   int64_t before = 0;
   int64_t after = 0;
   Combiner with = Combiner::Add;
@@ -82,7 +85,7 @@ struct Attributes {
 };
 
 /// Groups of attributes that are written as key=value.
-enum class Key : uint8_t { To, Extents, Axes, Axis, Range, Padding, With, Weights };
+enum class Key : uint8_t { To, Extents, Axes, Axis, Start, Stop, Size, Padding, With, Weights };
 
 struct OpSignature {
   Op op;
@@ -100,8 +103,17 @@ DType subject_of(Op op, const Attributes& attributes, std::span<const Type> oper
 /// Throws InputError if the op does not apply.
 Type result_type(Op op, const Attributes& attributes, std::span<const Type> operands);
 
-/// Throws InputError if a shape is past the limits.
+/// Throws InputError if a shape is past the limits of an array that the reference holds.
 void check_shape(const Shape& shape);
+
+/// Whether the reference never holds such an array, and only works out chosen elements of it.
+bool is_huge(const Type& type);
+
+/// Those whose result at a place depends only on their operands at that place.
+constexpr bool is_elementwise(Op op) { return op <= Op::StopGradient || op == Op::Alias; }
+
+/// Where slice_at and update_at start, if `size` elements are to fit into `extent`.
+int64_t clamped_start(int64_t start, int64_t size, int64_t extent);
 
 /// Calls `visit(key, field)` for each key=value attribute of the op. The printer, the parser and
 /// the protocol all go through this.
@@ -117,9 +129,10 @@ void visit_attributes(Op op, AttributesType& attributes, Visit visit) {
   offer(Key::Extents, "shape", attributes.shape);
   offer(Key::Axes, "axes", attributes.axes);
   offer(Key::Axis, "axis", attributes.axis);
-  offer(Key::Range, "start", attributes.start);
-  offer(Key::Range, "stop", attributes.stop);
-  offer(Key::Range, "step", attributes.step);
+  offer(Key::Start, "start", attributes.start);
+  offer(Key::Stop, "stop", attributes.stop);
+  offer(Key::Start, "step", attributes.step);
+  offer(Key::Size, "size", attributes.size);
   offer(Key::Padding, "before", attributes.before);
   offer(Key::Padding, "after", attributes.after);
   offer(Key::With, "with", attributes.with);

@@ -8,6 +8,16 @@
 namespace gpufuzz {
 namespace {
 
+bool at_via(const Words& words) { return words.at_key() && lower_case(words.peek()) == "via"; }
+
+std::string parse_via(Words& words) {
+  std::string call = lower_case(*words.take_key("via"));
+  if (!is_call_name(call)) {
+    throw InputError(in_quotes(call) + " is not the name of a call");
+  }
+  return call;
+}
+
 Placement parse_placement(Words& words) {
   Placement placement;
   while (true) {
@@ -18,6 +28,8 @@ Placement parse_placement(Words& words) {
         throw InputError(in_quotes(stream) + " is not a stream; the streams are s0 to s7");
       }
       placement.stream = *number;
+    } else if (at_via(words)) {
+      placement.via = parse_via(words);
     } else if (const auto hint = find_named<Hint>(words.peek())) {
       words.take("a hint");
       placement.hints.insert(*hint);
@@ -49,7 +61,7 @@ Literal read_csv(std::string_view name, const Type& type, const std::filesystem:
 Seeded parse_seeded(Words& words, DType dtype) {
   Seeded seeded = default_data(dtype, 0);
   bool has_seed = false;
-  while (words.at_key()) {
+  while (words.at_key() && !at_via(words)) {
     if (const auto seed = words.take_key("seed")) {
       const auto number = parse_number<uint64_t>(*seed);
       if (!number) {
@@ -106,7 +118,7 @@ void parse_attributes(Words& words, Compute& compute) {
       [](std::string_view text, std::vector<int64_t>& field) { field = parse_integer_list(text); },
       []<class Enum>(std::string_view text, Enum& field) { field = parse_named<Enum>(text); }};
   std::set<std::string> given;
-  while (words.at_key()) {
+  while (words.at_key() && !at_via(words)) {
     const std::string wanted = lower_case(words.peek());
     std::vector<std::string> keys;
     bool found = false;
@@ -126,7 +138,7 @@ void parse_attributes(Words& words, Compute& compute) {
     }
   }
   visit_attributes(compute.op, compute.attributes, [&](const std::string& key, const auto&) {
-    if ((key == "to" || key == "shape" || key == "stop") && !given.contains(key)) {
+    if ((key == "to" || key == "shape" || key == "stop" || key == "size") && !given.contains(key)) {
       throw InputError(name_of(compute.op) + " needs " + key + "=");
     }
   });
@@ -189,9 +201,10 @@ Statement::Body parse_definition(Words& words, const std::filesystem::path& fold
 std::optional<Statement::Body> parse_command(Words& words) {
   if (words.take_if("output")) {
     Output output{{words.take_name()}};
-    while (!words.done()) {
+    while (!words.done() && !at_via(words)) {
       output.names.push_back(words.take_name());
     }
+    output.via = words.done() ? "" : parse_via(words);
     return output;
   }
   if (words.take_if("stall")) {

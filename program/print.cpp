@@ -24,8 +24,10 @@ std::string print_data(const Data& data, DType dtype) {
   return text;
 }
 
+std::string print_via(const std::string& via) { return via.empty() ? "" : " via=" + via; }
+
 std::string print_placement(const Placement& placement) {
-  std::string text;
+  std::string text = print_via(placement.via);
   for (const std::string& hint : placement.hints.names()) {
     text += " " + hint;
   }
@@ -77,7 +79,9 @@ std::string print_form(const FailAlloc& failure) {
   return "fail-alloc" + (failure.skip == 0 ? "" : " skip=" + std::to_string(failure.skip));
 }
 
-std::string print_form(const Output& output) { return "output " + join(output.names, " "); }
+std::string print_form(const Output& output) {
+  return "output " + join(output.names, " ") + print_via(output.via);
+}
 std::string print_form(const Drop& drop) { return "drop " + drop.name; }
 std::string print_form(const Evict& evict) { return "evict " + evict.name; }
 std::string print_form(const Collect& collect) {

@@ -35,6 +35,7 @@ class Validator {
     int depth = 0;
     State state = State::Live;
     bool output = false;
+    bool input = false;
   };
 
   void define(const Name& name, const Type& type) {
@@ -42,7 +43,7 @@ class Validator {
       throw InputError(in_quotes(name) + " is defined twice; values are immutable, so rename one");
     }
     in_scope_.push_back(name);
-    elements_ += type.elements();
+    elements_ += is_huge(type) ? 0 : type.elements();
     if (elements_ > limits::kCaseElements) {
       throw InputError("the case's arrays are past the limit of 134,217,728 elements in all");
     }
@@ -82,7 +83,7 @@ class Validator {
   void check(const Input& input) {
     require_top_level("an input");
     check_shape(input.type.shape);
-    check_placement(input.placement, {Hint::Pinned, Hint::External});
+    check_placement(input.placement, kInputHints);
     if (input.data.size() > limits::kDataSets) {
       throw InputError("the input is past the limit of 16 data sets");
     }
@@ -94,16 +95,26 @@ class Validator {
       check_data(data, input.type);
     }
     define(input.name, input.type);
+    look_up(input.name).input = true;
   }
 
   void check(Compute& compute) {
-    check_placement(compute.placement, {Hint::Boxed, Hint::Fused});
+    check_placement(compute.placement, kOpHints);
     std::vector<Type> operands;
     for (const Name& name : compute.operands) {
       operands.push_back(look_up(name).type);
     }
     compute.type = result_type(compute.op, compute.attributes, operands);
     compute.subject = subject_of(compute.op, compute.attributes, operands);
+    if (is_huge(compute.type) || std::ranges::any_of(operands, is_huge)) {
+      require_top_level("an op on an array past the limit of 16,777,216 elements");
+    }
+    if (compute.op == Op::Gradient) {
+      require_top_level("a gradient");
+      if (!look_up(compute.operands[1]).input) {
+        throw InputError("a gradient is taken with respect to an input");
+      }
+    }
     define(compute.name, compute.type);
   }
 
@@ -116,6 +127,7 @@ class Validator {
     }
     for (Carried& carried : loop.carried) {
       carried.type = look_up(carried.initial).type;
+      check_shape(carried.type.shape);
     }
     const size_t outside = in_scope_.size();
     ++depth_;
@@ -141,6 +153,10 @@ class Validator {
   void check(const Output& output) {
     require_top_level("an output");
     for (const Name& name : output.names) {
+      if (is_huge(look_up(name).type)) {
+        throw InputError(in_quotes(name) +
+                         " is past the limit of 16,777,216 elements; output a slice of it");
+      }
       if (std::exchange(look_up(name).output, true)) {
         throw InputError(in_quotes(name) + " is output twice");
       }
@@ -205,6 +221,10 @@ double work_of_op(const Compute& compute, const std::unordered_map<Name, const T
   double work = nominal_count(compute.type.shape);
   if (compute.op == Op::Matmul) {
     work *= static_cast<double>(operand(0).shape.back() + 1);
+  } else if (compute.op == Op::Sort) {
+    work *= 8;
+  } else if (compute.op == Op::Fft) {
+    work *= 100;
   } else if (compute.op == Op::Stencil) {
     work *= static_cast<double>(compute.attributes.weights.size());
   } else if (compute.op == Op::ScanSegments) {
@@ -221,14 +241,32 @@ double work_of_op(const Compute& compute, const std::unordered_map<Name, const T
 
 double work_in(const Block& block, std::unordered_map<Name, const Type*>& types) {
   double work = kWorkPerStatement;
+  double forward = 0;  // Gradients aside.
+  // The ops that the reference evaluates for one element of a huge array.
+  std::unordered_map<Name, double> visits;
   for (const Statement& statement : block) {
     work += kWorkPerStatement;
+    forward += kWorkPerStatement;
     if (const auto* input = statement.as<Input>()) {
       types[input->name] = &input->type;
       work += static_cast<double>(input->type.elements());
     } else if (const auto* compute = statement.as<Compute>()) {
       types[compute->name] = &compute->type;
-      work += work_of_op(*compute, types);
+      double visited = 0;
+      for (const Name& operand : visits.empty() ? Names() : compute->operands) {
+        visited += visits.contains(operand) ? visits[operand] : 0;
+      }
+      if (is_huge(compute->type)) {
+        visits[compute->name] = visited + 1;
+      } else if (visited > 0) {
+        work += visited * (nominal_count(compute->type.shape) + 8 * limits::kStretches);
+      } else if (compute->op == Op::Gradient) {
+        work += 3 * forward;
+      } else {
+        const double own = work_of_op(*compute, types);
+        work += own;
+        forward += own;
+      }
     } else if (const auto* loop = statement.as<Loop>()) {
       for (const Carried& carried : loop->carried) {
         types[carried.parameter] = types[carried.result] = &carried.type;

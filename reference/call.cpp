@@ -8,6 +8,10 @@ struct RuleRow {
   Array (*rule)(const Call&);
 };
 
+Array out_of_context(const Call& /*call*/) {
+  throw std::logic_error("a gradient was evaluated without the statements before it");
+}
+
 constexpr auto kRules = std::to_array<RuleRow>({
     {Op::Neg, rules::negate},
     {Op::Abs, rules::absolute},
@@ -55,6 +59,13 @@ constexpr auto kRules = std::to_array<RuleRow>({
     {Op::ScatterAdd, rules::scatter_add},
     {Op::Stencil, rules::stencil},
     {Op::Matmul, rules::matmul},
+    {Op::Alias, rules::copy},
+    {Op::Update, rules::update},
+    {Op::SliceAt, rules::slice_at},
+    {Op::UpdateAt, rules::update},
+    {Op::Sort, rules::sort},
+    {Op::Fft, rules::fft},
+    {Op::Gradient, out_of_context},
 });
 static_assert(covers_every_op(kRules));
 
@@ -62,6 +73,16 @@ static_assert(covers_every_op(kRules));
 
 Array evaluate_op(const Call& call) {
   return kRules[static_cast<size_t>(call.compute.op)].rule(call);
+}
+
+int64_t start_of(const Compute& compute, const Array* start, int64_t size, int64_t extent) {
+  if (signature_of(compute.op).keys.has(Key::Start)) {
+    return compute.attributes.start;
+  }
+  if (start->radius(0) != 0) {
+    throw UndefinedBehaviour("a start depends on how floats are rounded");
+  }
+  return clamped_start(start->integers[0], size, extent);
 }
 
 const std::vector<int64_t>& checked_indices(const Array& indices, int64_t limit) {

@@ -23,7 +23,7 @@ struct Call {
   const Attributes& attributes() const { return compute.attributes; }
 };
 
-/// Throws UndefinedBehaviour.
+/// Throws UndefinedBehaviour. A gradient needs the statements before it; see Interpreter.
 Array evaluate_op(const Call& call);
 
 /// An exact integer result as an element: unsigned types wrap, and signed ones must not overflow.
@@ -50,6 +50,9 @@ class IntegerRange {
 
 /// The elements of an array of indices, each checked to be determined and in [0, limit).
 const std::vector<int64_t>& checked_indices(const Array& indices, int64_t limit);
+
+/// Where slice, update, slice_at or update_at starts on its axis. `start` is the last operand.
+int64_t start_of(const Compute& compute, const Array* start, int64_t size, int64_t extent);
 
 // The rules in evaluate_op's table, by the file that holds them.
 namespace rules {
@@ -79,6 +82,9 @@ Array reverse(const Call& call);
 Array concat(const Call& call);
 Array pad(const Call& call);
 Array gather(const Call& call);
+Array slice_at(const Call& call);
+Array update(const Call& call);
+Array sort(const Call& call);
 
 // sums.cpp
 Array fold(const Call& call);
@@ -86,6 +92,9 @@ Array scan(const Call& call);
 Array scatter_add(const Call& call);
 Array stencil(const Call& call);
 Array matmul(const Call& call);
+
+// fft.cpp
+Array fft(const Call& call);
 
 }  // namespace rules
 }  // namespace gpufuzz

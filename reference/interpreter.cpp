@@ -1,25 +1,34 @@
 #include "reference/interpreter.h"
 
+#include "program/gradient.h"
 #include "program/validate.h"
 #include "reference/ball.h"
 #include "reference/call.h"
 #include "reference/regrouping.h"
+#include "reference/smoothness.h"
 
 namespace gpufuzz {
 
-void Interpreter::run(const Statement& statement) {
+void Interpreter::run(const Statement& statement, std::span<const Statement> before) {
   if (const auto* input = statement.as<Input>()) {
     run_input(*input);
   } else if (const auto* compute = statement.as<Compute>()) {
-    run_compute(*compute, statement.line);
+    try {
+      run_compute(*compute, before);
+    } catch (const UndefinedBehaviour& error) {
+      const std::string where =
+          data_set_ == 0 ? "" : " in data set " + std::to_string(data_set_ + 1);
+      throw InvalidProgram(
+          statement.line, in_quotes(compute->name) + " is undefined" + where + ": " + error.what());
+    }
   } else if (const auto* loop = statement.as<Loop>()) {
     run_loop(*loop);
   }
 }
 
 void Interpreter::run(const Block& block) {
-  for (const Statement& statement : block) {
-    run(statement);
+  for (size_t i = 0; i < block.size(); ++i) {
+    run(block[i], std::span(block).first(i));
   }
 }
 
@@ -34,23 +43,57 @@ void Interpreter::run_input(const Input& input) {
   bind(input.name, std::make_shared<const Array>(std::move(array)));
 }
 
-void Interpreter::run_compute(const Compute& compute, int line) {
+void Interpreter::run_compute(const Compute& compute, std::span<const Statement> before) {
+  if (is_huge(compute.type)) {
+    huge_[compute.name] = compute;
+    return;
+  }
+  const auto finish = [&](Array result) {
+    bind(compute.name, std::make_shared<const Array>(std::move(result)));
+  };
+  if (compute.op == Op::Gradient) {
+    return finish(evaluate_gradient(compute, before));
+  }
   std::vector<SharedArray> operands;
   operands.reserve(compute.operands.size());
   for (const Name& name : compute.operands) {
+    if (!huge_.empty() && huge_.contains(name)) {
+      return finish(probe(compute, huge_, values_, accuracy_));
+    }
     operands.push_back(values_.at(name));
   }
+  Array result = evaluate_op({compute, operands, accuracy_});
+  result.terms.reset();
+  if (accuracy_.reassociates) {
+    allow_for_regrouping(compute, operands, accuracy_, result);
+  }
+  finish(std::move(result));
+}
+
+Array Interpreter::evaluate_gradient(const Compute& gradient,
+                                     std::span<const Statement> before) const {
+  // A runtime's own formula for a derivative may take this many roundings for each of ours.
+  constexpr double kOtherFormulas = 4;
+  Interpreter backward = *this;
+  backward.accuracy_.reassociates = true;
+  for (const Op op : {Op::Mul, Op::Div, Op::Sub}) {
+    backward.accuracy_.ulps[op] = kOtherFormulas * accuracy_.ulps_of(op);
+  }
   try {
-    Array result = evaluate_op({compute, operands, accuracy_});
-    result.terms.reset();
-    if (accuracy_.reassociates) {
-      allow_for_regrouping(compute, operands, accuracy_, result);
+    const BackwardPass pass = backward_pass(before, gradient);
+    for (const Compute& compute : pass.varying) {
+      std::vector<const Array*> operands;
+      for (const Name& name : compute.operands) {
+        operands.push_back(values_.at(name).get());
+      }
+      if (!is_smooth(compute, operands, *values_.at(compute.name))) {
+        throw UndefinedBehaviour(in_quotes(compute.name) + " has no derivative at its operands");
+      }
     }
-    bind(compute.name, std::make_shared<const Array>(std::move(result)));
-  } catch (const UndefinedBehaviour& error) {
-    const std::string where = data_set_ == 0 ? "" : " in data set " + std::to_string(data_set_ + 1);
-    throw InvalidProgram(line,
-                         in_quotes(compute.name) + " is undefined" + where + ": " + error.what());
+    backward.run(pass.statements);
+    return *backward[pass.result];
+  } catch (const InputError& error) {
+    throw UndefinedBehaviour(error.what());
   }
 }
 

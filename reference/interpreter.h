@@ -1,10 +1,10 @@
 #pragma once
 
-#include <unordered_map>
+#include <span>
 #include <vector>
 
 #include "program/capabilities.h"
-#include "reference/array.h"
+#include "reference/probes.h"
 
 namespace gpufuzz {
 
@@ -14,11 +14,12 @@ class Interpreter {
   Interpreter(Accuracy accuracy, size_t data_set)
       : accuracy_(std::move(accuracy)), data_set_(data_set) {}
 
-  /// Throws InvalidProgram where behaviour is undefined.
-  void run(const Statement& statement);
+  /// Throws InvalidProgram where behaviour is undefined. A gradient needs the statements `before`
+  /// it.
+  void run(const Statement& statement, std::span<const Statement> before = {});
   void run(const Block& block);
 
-  /// Any value defined so far; for one inside a loop, its last.
+  /// Any value defined so far, unless it is huge; for one inside a loop, its last.
   const SharedArray& operator[](const Name& name) const { return values_.at(name); }
   bool has(const Name& name) const { return values_.contains(name); }
 
@@ -27,12 +28,14 @@ class Interpreter {
 
  private:
   void run_input(const Input& input);
-  void run_compute(const Compute& compute, int line);
+  void run_compute(const Compute& compute, std::span<const Statement> before);
+  Array evaluate_gradient(const Compute& gradient, std::span<const Statement> before) const;
   void run_loop(const Loop& loop);
 
   Accuracy accuracy_;
   size_t data_set_;
-  std::unordered_map<Name, SharedArray> values_;
+  Values values_;
+  Definitions huge_;
 };
 
 struct NamedArray {

@@ -135,4 +135,46 @@ Array gather(const Call& call) {
   return rearrange(call, [&](int64_t i) { return Source{&call[0], indices[i]}; });
 }
 
+Array slice_at(const Call& call) {
+  const int64_t start = start_of(call.compute, &call[1], call.attributes().size,
+                                 call[0].type.shape[call.attributes().axis]);
+  return rearrange(call, [&](int64_t i) { return Source{&call[0], start + i}; });
+}
+
+Array update(const Call& call) {
+  const int64_t step = call.attributes().step;
+  const int64_t count = call[1].type.shape[call.attributes().axis];
+  const int64_t start = start_of(call.compute, call.operands.back().get(), count,
+                                 call[0].type.shape[call.attributes().axis]);
+  return rearrange(call, [&](int64_t i) {
+    const bool replaced = i >= start && (i - start) % step == 0 && (i - start) / step < count;
+    return replaced ? Source{&call[1], (i - start) / step} : Source{&call[0], i};
+  });
+}
+
+/// Moving each element by at most r moves each place of the sorted line by at most r.
+Array sort(const Call& call) {
+  const Array& x = call[0];
+  const AxisView view = view_along(x.type.shape, call.attributes().axis);
+  const auto before = [&](int64_t i, int64_t j) {
+    return x.reals.empty() ? x.integers[i] < x.integers[j]
+                           : !std::isnan(x.reals[i]) && !(x.reals[i] >= x.reals[j]);
+  };
+  Array result(x.type);
+  std::vector<int64_t> line(view.extent);
+  for (int64_t n = 0; n < view.outer * view.inner; ++n) {
+    const auto place = [&](int64_t i) { return view.at(n / view.inner, i, n % view.inner); };
+    double radius = 0;
+    for (int64_t i = 0; i < view.extent; ++i) {
+      radius = std::max(radius, x.radius(line[i] = place(i)));
+    }
+    std::ranges::sort(line, before);
+    for (int64_t i = 0; i < view.extent; ++i) {
+      result.copy_element(place(i), x, line[i]);
+      result.set_radius(place(i), radius);
+    }
+  }
+  return result;
+}
+
 }  // namespace gpufuzz::rules

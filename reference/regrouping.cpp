@@ -8,7 +8,8 @@ namespace {
 /// A compiler sees through these to the arithmetic before them.
 constexpr Ops kTransparentOps{Op::Neg,       Op::Select,    Op::StopGradient, Op::Reshape,
                               Op::Transpose, Op::Broadcast, Op::Slice,        Op::Reverse,
-                              Op::Concat,    Op::Pad,       Op::Gather};
+                              Op::Concat,    Op::Pad,       Op::Gather,       Op::Alias,
+                              Op::Update,    Op::SliceAt,   Op::UpdateAt};
 
 Terms terms_of(const Array& array) {
   if (array.terms) {

@@ -104,6 +104,8 @@ Finding decode_finding(const nlohmann::json& json) {
   fields.read("statements", finding.statements);
   fields.read("fails", finding.fails);
   fields.read("runs", finding.runs);
+  fields.read("export_fails", finding.export_fails);
+  fields.read("export_runs", finding.export_runs);
   fields.read("detail", finding.detail);
   fields.read("replay", finding.replay);
   split_command(finding.replay);

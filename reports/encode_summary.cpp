@@ -41,6 +41,8 @@ OrderedJson finding_json(const Finding& finding) {
                    {"statements", finding.statements},
                    {"fails", finding.fails},
                    {"runs", finding.runs},
+                   {"export_fails", finding.export_fails},
+                   {"export_runs", finding.export_runs},
                    {"detail", finding.detail},
                    {"replay", finding.replay},
                    {"index", finding.index},

@@ -35,6 +35,8 @@ struct Finding {
   size_t statements = 0;
   int64_t fails = 0;  ///< Of `runs` of the reduced file.
   int64_t runs = 0;
+  int64_t export_fails = 0;  ///< Of `export_runs` of its exported script; none if that was not run.
+  int64_t export_runs = 0;
   std::string detail;  ///< What went wrong, in one line.
   std::string replay;  ///< A shell command.
   uint64_t index = 0;  ///< Of the first case that showed it.

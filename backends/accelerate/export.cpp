@@ -194,7 +194,7 @@ Program needed_part(Program program, const Names& instead = {}) {
     return is_stress(statement) || (statement.is<Output>() && !instead.empty());
   });
   if (!instead.empty()) {
-    program.statements.push_back({Output{instead}});
+    program.statements.emplace_back().body = Output{instead};
   }
   remove_dead(program.statements);
   return program;
@@ -336,6 +336,15 @@ class MainWriter {
 };
 
 }  // namespace
+
+Capabilities declared(const std::string& /*runtime*/, const std::string& /*device*/) {
+  Capabilities backend = every_capability();
+  backend.accuracy = {.flush_to_zero = true, .fast_math = true, .reassociates = true};
+  backend.huge_bytes = 0;
+  backend.lazy = true;
+  std::fill(backend.ops.begin() + static_cast<size_t>(Op::Alias), backend.ops.end(), DTypes{});
+  return backend;
+}
 
 std::string write_program(const Exported& exported) { return MainWriter(exported).write(); }
 

@@ -5,9 +5,7 @@
 namespace gpufuzz::accelerate {
 
 /// As src/Main.hs and ptx/Ptx.hs declare it.
-inline Accuracy accuracy() {
-  return {.flush_to_zero = true, .fast_math = true, .reassociates = true};
-}
+Capabilities declared(const std::string& runtime, const std::string& device);
 
 /// A Main.hs.
 std::string write_program(const Exported& exported);

@@ -18,6 +18,7 @@ enum class Function : uint8_t {
 enum class Routine : uint8_t {
   Map, Compare, Select, Cast, Fill, Iota, Strided, Join, Gather,
   FoldChunks, ScanChunks, FoldSegments, ScanSegments, ScatterAdd, Stencil, Matmul,
+  Window, Update, Sort,
 };
 // clang-format on
 
@@ -55,6 +56,8 @@ struct Kernel {
   int64_t offset = 0;  ///< Of a strided copy in its operand, or of a join's operand in its result.
   int64_t shape[4] = {1, 1, 1, 1};
   int64_t strides[4] = {};
+
+  int64_t step = 1;  ///< Of an update, which starts at `offset` unless an operand says where.
 
   int32_t weights[9] = {};
   int32_t width = 0;

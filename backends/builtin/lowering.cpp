@@ -101,6 +101,31 @@ void scatter_add(Lowering& op) {
   op.launch();
 }
 
+void update(Lowering& op) {
+  Lowering base = op;
+  copy(base);
+  op.view_axis();
+  op.kernel.other_extent = op.operands[1].type.shape[op.given().axis];
+  op.kernel.other_element = element_of(op.operands.back().type.dtype);
+  op.kernel.items = op.operands[1].type.elements();
+  op.kernel.offset = op.given().start;
+  op.kernel.step = op.given().step;
+  op.launch();
+}
+
+void sort(Lowering& op) {
+  Lowering base = op;
+  copy(base);
+  const AxisView view = op.view_axis();
+  op.kernel.other_extent = 1;
+  op.kernel.items = view.outer * view.inner;
+  op.launch();
+}
+
+void undeclared(Lowering& op) {
+  throw std::logic_error(name_of(op.compute.op) + " is not declared");
+}
+
 void matmul(Lowering& op) {
   const Shape& shape = op.compute.type.shape;
   op.kernel.extent = op.first().shape.back();
@@ -235,6 +260,13 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::ScatterAdd, scatter_add, Routine::ScatterAdd},
     {Op::Stencil, along_axis, Routine::Stencil},
     {Op::Matmul, matmul, Routine::Matmul},
+    {Op::Alias, copy, Routine::Strided},
+    {Op::Update, update, Routine::Update},
+    {Op::SliceAt, along_axis, Routine::Window},
+    {Op::UpdateAt, update, Routine::Update},
+    {Op::Sort, sort, Routine::Sort},
+    {Op::Fft, undeclared, Routine::Map},
+    {Op::Gradient, undeclared, Routine::Map},
 });
 static_assert(covers_every_op(kRows));
 

@@ -15,7 +15,9 @@ constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
 
 Capabilities declaration(const Device& device) {
   Capabilities declared = every_capability();
-  declared.hints = declared.hints - Hints{Hint::Fused};
+  declared.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
+  declared.dtypes_of(Op::Fft) = declared.dtypes_of(Op::Gradient) = {};
+  declared.huge_bytes = 0;
   declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
   declared.streams = kCaseStreams;
   declared.versions["builtin"] = GPUFUZZ_VERSION;

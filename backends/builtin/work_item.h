@@ -50,6 +50,13 @@ class WorkItem {
         return stencil();
       case Routine::Matmul:
         return matmul();
+      case Routine::Window:
+        return put(in(0)[at(start(1) + position())]);
+      case Routine::Update:
+        out()[at(start(2) + position() * k_.step)] = in(1)[i_];
+        return;
+      case Routine::Sort:
+        return sort();
     }
   }
 
@@ -68,6 +75,33 @@ class WorkItem {
   /// Clamped, so that a fault gives wrong values and never a stray access.
   GPUFUZZ_ANYWHERE int64_t index(int64_t which, int64_t highest) const {
     return clamped(convert<int64_t>(k_.other_element, k_.in[1], which), 0, highest);
+  }
+
+  /// Where `other_extent` positions start, if that operand is there to say so.
+  GPUFUZZ_ANYWHERE int64_t start(int operand) const {
+    if (k_.in[operand] == nullptr) {
+      return k_.offset;
+    }
+    const auto given = convert<int64_t>(k_.other_element, k_.in[operand], 0);
+    return clamped(given < 0 ? given + k_.extent : given, 0, k_.extent - k_.other_extent);
+  }
+
+  /// Shell's method, on one line of the result. NaN goes last.
+  GPUFUZZ_ANYWHERE void sort() const {
+    T* line = out() + at(0);
+    for (int64_t gap = k_.extent; gap > 1;) {
+      gap = gap < 5 ? 1 : gap * 5 / 11;
+      for (int64_t i = gap; i < k_.extent; ++i) {
+        const T moved = line[i * k_.inner];
+        int64_t j = i;
+        for (; j >= gap && relate(Function::Eq, moved, moved) &&
+               !(line[(j - gap) * k_.inner] <= moved);
+             j -= gap) {
+          line[j * k_.inner] = line[(j - gap) * k_.inner];
+        }
+        line[j * k_.inner] = moved;
+      }
+    }
   }
 
   GPUFUZZ_ANYWHERE void map() const {

@@ -1,6 +1,5 @@
 """The worker's side of docs/protocol.md, for any runtime with a Python interface."""
 
-import ctypes
 import json
 import os
 import struct
@@ -22,7 +21,10 @@ class Runtime(Protocol):
     def declare(self) -> Json:
         """Returns the fields of the hello message."""
 
-    def run(self, program: Json, inputs: bytearray, scrub: bool, report: Json) -> list[bytes]:
+    def prepare(self, program: Json) -> None:
+        """Makes the program the one that runs from now on."""
+
+    def run(self, payload: bytearray, scrub: bool, report: Json) -> list[bytes]:
         """Returns the outputs, and adds what else there is to say to `report`."""
 
     def classify(self, error: Exception) -> str:
@@ -53,15 +55,6 @@ class Channel:
         self.output.flush()
 
 
-def find_stall() -> Callable[[int, int], None] | None:
-    """Returns the preloaded library's gpufuzz_stall(launch, microseconds), if it is loaded."""
-    function = getattr(ctypes.CDLL(None), "gpufuzz_stall", None)
-    if function is not None:
-        function.argtypes = [ctypes.c_uint32, ctypes.c_uint32]
-        function.restype = None
-    return function
-
-
 def serve(start_runtime: Callable[[Json], Runtime]) -> None:
     """Answers the harness until it closes the pipe."""
     channel = Channel()
@@ -71,19 +64,18 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
         channel.send({"type": "unavailable", "message": str(error)})
         return
     channel.send({"type": "hello", "protocol": PROTOCOL, **runtime.declare()})
-    program: Json = {}
     while True:
         request, inputs = channel.receive()
         report: Json = {"type": "done", "id": request["id"]}
         outputs: list[bytes] = []
-        if request["type"] == "prepare":
-            program = request
-            report["type"] = "prepared"
-        else:
-            try:
-                outputs = runtime.run(program, inputs, request["scrub"], report)
-            except Exception as error:
-                traceback.print_exc()
-                report["type"] = runtime.classify(error)
-                report["message"] = f"{type(error).__name__}: {error}"
+        try:
+            if request["type"] == "prepare":
+                runtime.prepare(request)
+                report["type"] = "prepared"
+            else:
+                outputs = runtime.run(inputs, request["scrub"], report)
+        except Exception as error:
+            traceback.print_exc()
+            report["type"] = runtime.classify(error)
+            report["message"] = f"{type(error).__name__}: {error}"
         channel.send(report, b"".join(outputs))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "generators/families.h"
 #include "harness/campaign/ledger.h"
 #include "harness/campaign/triage.h"
 #include "harness/interrupt.h"
@@ -21,7 +22,7 @@ constexpr size_t kRememberedCases = 1000;
 /// One worker, and the thread that feeds it.
 struct Lane {
   std::unique_ptr<WorkerRunner> runner;
-  std::mutex running;  ///< Held while it runs a case of the search.
+  std::mutex running;  ///< Held while it runs a case, except for a reduction.
   /// The cases and rounds that its worker has run, up to the one that was judged last.
   std::deque<std::pair<uint64_t, uint64_t>> past;
   uint64_t generation = 0;
@@ -60,7 +61,7 @@ class Campaign {
         remarks_(target_.spread_over_gpus(options.jobs.value_or(SIZE_MAX))),
         generation_(options.generation.for_backend(target_.capabilities())),
         source_(generation_, options.seed),
-        lanes_(options.jobs.value_or(target_.default_jobs())) {}
+        lanes_(options.jobs.value_or(wants_huge(generation_) ? 1 : target_.default_jobs())) {}
 
   CampaignResult run() {
     begin();
@@ -106,8 +107,10 @@ class Campaign {
     }
     folder_ = create_result_folder(options_.out, console_);
     const auto save = [this](const std::vector<Finding>& all) { ledger_->set_findings(all); };
-    triage_.emplace(target_, TriageOptions{folder_, options_.reduce, options_.reduce_time, save},
-                    console_);
+    triage_.emplace(
+        target_,
+        TriageOptions{folder_, options_.reduce, options_.reduce_time, options_.max_findings, save},
+        console_);
     for (const auto& [row, known_case] : known) {
       triage_->add_known(row, known_case);
     }
@@ -168,12 +171,18 @@ class Campaign {
     return stopped_ || interrupted() || (options_.time && ledger_->elapsed() >= *options_.time);
   }
 
+  /// Where each candidate has to be compiled, one worker would take minutes over a reduction.
+  bool reduces_together() const { return target_.capabilities().rounds > 1; }
+
   /// Judges each case, and fetches the one after the next, while the worker runs the next.
   void work(Lane& lane, Feed& feed) {
     std::optional<Finished> last;
     Rounds rounds(feed, source_, target_.capabilities());
     std::optional<ReadyCase> ready = rounds.next();
     while ((ready && !over()) || last) {
+      if (reduces_together()) {
+        triage_->assist(*lane.runner);
+      }
       std::optional<Finished> current;
       std::optional<Verdict> verdict;
       {
@@ -199,6 +208,10 @@ class Campaign {
         handle_failure(lane, last->ready, std::move(*verdict));
       }
       last = std::move(current);
+    }
+    while (reduces_together() && triage_->is_busy()) {
+      triage_->assist(*lane.runner);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
   }
 
@@ -240,18 +253,16 @@ class Campaign {
                           std::move(ready.source.generated),
                           std::move(verdict),
                           *lane.runner,
+                          lane.running,
                           past,
                           alone};
-    const std::lock_guard one_at_a_time(triaging_);
     if (stopped_) {
       return;
     }
     if (sort_out(failure) == Triage::Result::Lost && ready.round == 0) {
       ledger_->count_lost();
     }
-    ledger_->set_findings(triage_->findings());
-    if (static_cast<size_t>(std::ranges::count(triage_->findings(), false, &Finding::known)) >=
-        options_.max_findings) {
+    if (triage_->has_enough()) {
       stopped_ = true;
     }
   }
@@ -305,7 +316,6 @@ class Campaign {
   std::filesystem::path folder_;
   std::atomic<bool> stopped_{false};
   std::optional<Ledger> ledger_;
-  std::mutex triaging_;
   std::optional<Triage> triage_;
 };
 

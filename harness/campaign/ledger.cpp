@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "program/files.h"
 
 namespace gpufuzz {
@@ -80,7 +82,10 @@ void Ledger::add_unsorted(const std::filesystem::path& file) {
 void Ledger::set_findings(const std::vector<Finding>& findings) {
   {
     const std::lock_guard lock(counting_);
-    if (findings.size() == summary_.findings.size()) {
+    const auto same_files = [](const Finding& x, const Finding& y) {
+      return x.files.size() == y.files.size();
+    };
+    if (std::ranges::equal(findings, summary_.findings, same_files)) {
       for (size_t i = 0; i < findings.size(); ++i) {
         summary_.findings[i].sightings = findings[i].sightings;
       }

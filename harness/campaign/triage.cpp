@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/campaign/issue.h"
 #include "harness/evidence.h"
 #include "harness/interrupt.h"
 #include "program/files.h"
@@ -16,6 +17,15 @@ constexpr Duration kConfirmTime = std::chrono::seconds(20);
 /// A slow machine is no hang: one has to outlast this many deadlines before it is believed.
 constexpr double kHangPatience = 3;
 
+/// Sorting takes a handful of programs, each of which a backend may have to compile.
+Duration sorting_time(const Capabilities& backend) {
+  return kConfirmTime * (backend.pack > 0 ? 6 : 1);
+}
+
+std::string unsorted_name(const Failure& failure) {
+  return "case-" + std::to_string(failure.index) + ".unsorted.case";
+}
+
 Tally estimate_briefly(const Tester& tester, Case& candidate, int64_t most) {
   const auto trial = tester.prepare(candidate);
   return trial ? tester.estimate(*trial, most) : Tally{};
@@ -25,60 +35,6 @@ Tally estimate_briefly(const Tester& tester, Case& candidate, int64_t most) {
 
 Triage::Triage(const Target& target, TriageOptions options, Console& console)
     : target_(target), options_(std::move(options)), console_(console) {}
-
-void Triage::add_known(const ManifestRow& row, const Case& known) {
-  // A case that needs a planted fault, or a careless user, must not excuse a real bug.
-  const TargetChoice choice = row.choice.over(TargetChoice::of(known.header));
-  const Header here = target_.header();
-  const std::string backend = choice.backend.empty() ? "builtin" : choice.backend;
-  if (!row.expect || (backend != here.backend && backend != runtime_of(here.backend)) ||
-      !std::ranges::includes(here.faults, choice.faults.value_or(Names())) ||
-      (choice.careless && !here.careless) || (choice.require_eviction && !here.require_eviction)) {
-    return;
-  }
-  const Trigger trigger = trigger_of(known.program);
-  bugs_.push_back({finding_id(target_.name(), *row.expect, trigger),
-                   *row.expect,
-                   trigger,
-                   {trigger.features},
-                   known,
-                   row});
-}
-
-std::variant<size_t, Reducer> Triage::match(Case failing, const Tester& tester, Tally tally) {
-  for (std::vector<bool> taken_out(bugs_.size());;) {
-    Reducer reducer(failing, tally, tester);
-    reducer.raise_rate();
-    const Features group = reducer.keep_needed_features();
-    size_t i = 0;
-    while (i < bugs_.size() && (taken_out[i] || bugs_[i].kind != tester.kind() ||
-                                std::ranges::count(bugs_[i].groups, group) == 0)) {
-      ++i;
-    }
-    if (i == bugs_.size()) {
-      return reducer;
-    }
-    // It counts as this bug only if it passes without any one part of this bug's trigger. If it
-    // does not, there is another bug in what is left.
-    const auto still_fails = [&](Program& rest) {
-      Case candidate{{}, failing.warmups, std::move(rest)};
-      const auto trial = tester.prepare(candidate);
-      const Tally fresh =
-          trial && tester.fails_like(*trial, tally.rate()) ? tester.estimate(*trial) : Tally{};
-      if (fresh.fails > 0) {
-        failing = std::move(candidate);
-        tally = fresh;
-      }
-      return fresh.fails > 0;
-    };
-    const Trigger trigger{group, bugs_[i].trigger.ops, bugs_[i].trigger.empty};
-    std::vector<Program> rests = without_parts(failing.program, trigger, tester.backend().accuracy);
-    if (std::ranges::none_of(rests, still_fails)) {
-      return i;
-    }
-    taken_out[i] = true;
-  }
-}
 
 std::optional<Reducer> Triage::confirm(const Failure& failure, const Tester& tester,
                                        Case candidate) {
@@ -128,13 +84,40 @@ Finding Triage::save_original(const Failure& failure) const {
   return finding;
 }
 
-std::filesystem::path Triage::set_aside(const Failure& failure) const {
-  const std::string name = "case-" + std::to_string(failure.index) + ".unsorted.case";
+bool Triage::has_enough() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<size_t>(std::ranges::count(findings_, false, &Finding::known)) >=
+         options_.max_findings;
+}
+
+/// Until a verdict on it is reached, a failing case is on disk whatever happens to this process.
+void Triage::keep_pending(const Failure& failure) {
+  const std::lock_guard lock(mutex_);
+  pending_ = pending_.value_or(failure.index);
+  write_file(options_.folder /
+                 (pending_ == failure.index ? std::string(kPendingName) : unsorted_name(failure)),
+             print_case({target_.header(), failure.failing.warmups, failure.failing.program}));
+}
+
+void Triage::forget_pending(const Failure& failure) {
+  const std::lock_guard lock(mutex_);
+  const bool first = pending_ == failure.index;
+  std::filesystem::remove(options_.folder /
+                          (first ? std::string(kPendingName) : unsorted_name(failure)));
+  pending_ = first ? std::nullopt : pending_;
+}
+
+std::filesystem::path Triage::set_aside(const Failure& failure) {
+  const std::string name = unsorted_name(failure);
   Case kept = failure.failing;
   kept.header = target_.header();
   kept.header.notes = {name_of(*failure.verdict.kind) + ": " + failure.verdict.detail};
   write_file(options_.folder / name, print_case(kept));
-  std::filesystem::remove(options_.folder / kPendingName);
+  const std::lock_guard lock(mutex_);
+  if (pending_ == failure.index) {
+    std::filesystem::remove(options_.folder / kPendingName);
+    pending_.reset();
+  }
   return name;
 }
 
@@ -149,16 +132,26 @@ void Triage::announce(Finding finding, const Repro& repro, const Failure& failur
   add_evidence(finding, repro.written,
                repro.tally.failure.kind || !unchanged ? repro.tally.failure : failure.verdict,
                failure.runner, target_.capabilities());
+  const std::lock_guard lock(mutex_);
   findings_.push_back(finding);
   options_.save(findings_);
   console_.say(
       describe_finding(finding, finding.known ? "" : print_program(repro.written.program)));
 }
 
-void Triage::count_sighting(const Failure& failure, const Tester& tester, const Bug& bug) {
-  if (const auto seen = std::ranges::find(findings_, bug.id, &Finding::id);
-      seen != findings_.end()) {
+/// Returns false if there is no such finding yet.
+bool Triage::add_sighting(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto seen = std::ranges::find(findings_, id, &Finding::id);
+  if (seen != findings_.end()) {
     ++seen->sightings;
+    options_.save(findings_);
+  }
+  return seen != findings_.end();
+}
+
+void Triage::count_sighting(const Failure& failure, const Tester& tester, const Bug& bug) {
+  if (add_sighting(bug.id)) {
     return;
   }
   // The first sighting of a known bug. Its repro is the corpus's, and so is that one's rate.
@@ -190,8 +183,7 @@ bool Triage::report_unrepeatable(const Failure& failure, const Tester& tester) {
   }
   const std::string id = name_of(tester.kind()) + "-unrepeated";
   Finding finding = save_original(failure);
-  if (const auto seen = std::ranges::find(findings_, id, &Finding::id); seen != findings_.end()) {
-    ++seen->sightings;
+  if (add_sighting(id)) {
     return true;
   }
   finding.id = id;
@@ -218,8 +210,8 @@ Repro Triage::shrink_or_keep(const Failure& failure, const Tester& tester, Reduc
   }
 }
 
-void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Reducer& reducer,
-                               Features group) {
+std::optional<Case> Triage::reduce_and_report(const Failure& failure, const Tester& tester,
+                                              Reducer& reducer, Features group) {
   const auto start = Clock::now();
   Finding finding = save_original(failure);
   const auto file = options_.folder / finding.reduced;
@@ -230,59 +222,111 @@ void Triage::reduce_and_report(const Failure& failure, const Tester& tester, Red
                               : Trigger{group};
   finding.id = finding_id(target_.name(), tester.kind(), trigger);
   finding.reduce_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  const auto same = std::ranges::find(bugs_, finding.id, &Bug::id);
-  if (same == bugs_.end()) {
-    bugs_.push_back({finding.id, tester.kind(), trigger, {group, trigger.features}});
-    return announce(std::move(finding), repro, failure);
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find(bugs_, finding.id, &Bug::id);
+  if (found == bugs_.end()) {
+    lock.unlock();
+    const Bug bug{.id = finding.id,
+                  .kind = tester.kind(),
+                  .trigger = trigger,
+                  .groups = {group, trigger.features},
+                  .message = message_of(repro.written)};
+    announce(std::move(finding), repro, failure);
+    lock.lock();
+    bugs_.push_back(bug);
+    return repro.written;
   }
-  same->groups.push_back(group);
+  found->groups.push_back(group);
+  const Bug same = *found;
+  lock.unlock();
   for (const auto& name : {finding.original, finding.reduced,
                            std::filesystem::path(finding.original).replace_extension("log")}) {
     std::filesystem::remove(options_.folder / name);
   }
-  count_sighting(failure, tester, *same);
+  count_sighting(failure, tester, same);
+  return std::nullopt;
+}
+
+void Triage::add_issue(const Failure& failure, const Case& reduced) {
+  if (huge_bytes_of(reduced.program.statements) > 0) {
+    failure.runner.stop();  // Its pool may hold the memory that the script needs.
+  }
+  const auto report =
+      write_issue(reduced, options_.folder, "case-" + std::to_string(failure.index));
+  if (!report) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  Finding& finding = *std::ranges::find(findings_, failure.index, &Finding::index);
+  finding.files.insert(finding.files.end(), report->files.begin(), report->files.end());
+  finding.export_fails = report->rate.fails;
+  finding.export_runs = report->rate.runs;
+  options_.save(findings_);
+  console_.say("exported " + finding.id + ": " +
+               (options_.folder / report->files[0].path).string() + " " + report->outcome);
+}
+
+Triage::Result Triage::sort_out(const Failure& failure, std::optional<Case>& to_report) {
+  // Without time to run it again, a failure cannot be told from the bugs that are known.
+  const auto is_too_late = [&] {
+    const std::lock_guard lock(mutex_);
+    return interrupted() && !(bugs_.empty() && findings_.empty());
+  };
+  const Capabilities& backend = target_.capabilities();
+  const Kind kind = *failure.verdict.kind;
+  Suspect suspect{failure.failing, {}, failure.failing, features_of(failure.failing.program)};
+  for (bool first = true; !is_too_late(); first = false) {
+    std::unique_lock running(failure.running);
+    const Tester sorting({&failure.runner}, backend, kind, expires_after(sorting_time(backend)));
+    if (first) {
+      suspect.tally = estimate_briefly(sorting, suspect.failing, 600);
+    }
+    // An error that is known by its message needs no narrowing.
+    if (first && suspect.tally.fails > 0 && !(kind == Kind::Error && next_likely(suspect))) {
+      narrow(suspect, sorting);
+    }
+    const std::optional<Bug> bug = match(suspect, sorting);
+    running.unlock();
+    if (bug && add_sighting(bug->id)) {
+      return Result::Blamed;
+    }
+    const Workbench::Turn turn(bench_, failure.runner);
+    Tester tester({&failure.runner}, backend, kind, expires_after(options_.reduce_time));
+    if (bug) {
+      count_sighting(failure, tester, *bug);
+    }
+    if (bug || has_enough()) {
+      return Result::Blamed;
+    }
+    if (next_likely(suspect) || is_too_late()) {
+      continue;
+    }
+    if (auto reducer = confirm(failure, tester, suspect.narrowed); reducer && !is_too_late()) {
+      tester.borrow = [this] { return bench_.lent(); };
+      to_report = reduce_and_report(failure, tester, *reducer, suspect.group);
+      return Result::Blamed;
+    }
+    return interrupted()                          ? Result::Unsorted
+           : report_unrepeatable(failure, tester) ? Result::Blamed
+                                                  : Result::Lost;
+  }
+  return Result::Unsorted;
 }
 
 Triage::Result Triage::consider(const Failure& failure) {
-  // Without time to run it again, a failure cannot be told from the bugs that are known.
-  const auto is_too_late = [&] { return interrupted() && !(bugs_.empty() && findings_.empty()); };
-  if (is_too_late()) {
-    return Result::Unsorted;
+  ++considering_;
+  const auto done = [](std::atomic<int>* count) { --*count; };
+  std::unique_ptr<std::atomic<int>, decltype(done)> counted(&considering_, done);
+  keep_pending(failure);
+  std::optional<Case> reduced;
+  const Result result = sort_out(failure, reduced);
+  if (result != Result::Unsorted) {
+    forget_pending(failure);
   }
-  const Kind kind = *failure.verdict.kind;
-  // Until a verdict on it is reached, the failing case is on disk whatever happens to this process.
-  const auto pending = options_.folder / kPendingName;
-  write_file(pending,
-             print_case({target_.header(), failure.failing.warmups, failure.failing.program}));
-
-  const Tester sorting({&failure.runner}, target_.capabilities(), kind,
-                       expires_after(kConfirmTime));
-  Case candidate = failure.failing;
-  Features group = features_of(candidate.program);
-  Result result = Result::Blamed;
-  std::optional<size_t> bug;
-  if (const Tally tally = estimate_briefly(sorting, candidate, 600); tally.fails > 0) {
-    auto matched = match(candidate, sorting, tally);
-    if (const auto* reducer = std::get_if<Reducer>(&matched)) {
-      candidate = reducer->best();
-      group = features_of(candidate.program);
-    } else if (!sorting.expired()) {
-      bug = std::get<size_t>(matched);
-    }
+  counted.reset();
+  if (reduced && options_.reduce && !reduced->header.careless) {
+    add_issue(failure, *reduced);
   }
-  const Tester tester({&failure.runner}, target_.capabilities(), kind,
-                      expires_after(options_.reduce_time));
-  if (bug) {
-    count_sighting(failure, tester, bugs_[*bug]);
-  } else if (auto reducer = confirm(failure, tester, std::move(candidate));
-             reducer && !is_too_late()) {
-    reduce_and_report(failure, tester, *reducer, group);
-  } else if (interrupted()) {
-    return Result::Unsorted;
-  } else if (!report_unrepeatable(failure, tester)) {
-    result = Result::Lost;
-  }
-  std::filesystem::remove(pending);
   return result;
 }
 

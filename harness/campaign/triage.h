@@ -1,8 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
+#include <mutex>
+#include <set>
 
+#include "harness/campaign/workbench.h"
 #include "harness/reduce/reduction.h"
 #include "harness/replay/manifest.h"
 
@@ -15,6 +19,7 @@ struct TriageOptions {
   std::filesystem::path folder;
   bool reduce = true;
   Duration reduce_time = kUsualReduceTime;
+  size_t max_findings = SIZE_MAX;  ///< New ones. Failures after that are dropped.
   /// Puts the findings on disk. A new one is announced only after this has returned.
   std::function<void(const std::vector<Finding>&)> save;
 };
@@ -25,13 +30,15 @@ struct Failure {
   double seconds = 0;  ///< Into the search.
   Case failing;
   Verdict verdict;
-  WorkerRunner& runner;                        ///< The one that saw it.
+  WorkerRunner& runner;  ///< The one that saw it.
+  std::mutex& running;   ///< To be held while that runs anything outside a reduction.
   std::function<std::vector<Program>()> past;  ///< What its worker ran before it.
   /// Calls its argument while no other worker exists.
   std::function<void(const std::function<void()>&)> alone;
 };
 
-/// Turns failures into findings, one for each bug. It takes one failure at a time.
+/// Turns failures into findings, one for each bug. Failures are matched with the known bugs
+/// side by side, each on its own worker, and reduced one at a time.
 class Triage {
  public:
   Triage(const Target& target, TriageOptions options, Console& console);
@@ -47,10 +54,13 @@ class Triage {
   Result consider(const Failure& failure);
 
   /// Keeps a failure that cannot be sorted any more, and returns its file's name.
-  std::filesystem::path set_aside(const Failure& failure) const;
+  std::filesystem::path set_aside(const Failure& failure);
 
-  /// Those that this campaign saw, known ones included.
-  const std::vector<Finding>& findings() const { return findings_; }
+  /// Lends a worker to the reduction that is under way, if there is one, until that ends.
+  void assist(Runner& runner) { bench_.assist(runner); }
+
+  bool is_busy() const { return considering_ > 0; }
+  bool has_enough() const;
 
  private:
   /// A reduced case, and the provisional groups whose failures reduce to it.
@@ -61,14 +71,34 @@ class Triage {
     std::vector<Features> groups;
     std::optional<Case> known;  ///< From the corpus.
     ManifestRow row;            ///< The same.
+    std::string message;        ///< Of an error, without its numbers.
   };
 
-  /// The bug that accounts for the failure, or else what is left of it to reduce.
-  std::variant<size_t, Reducer> match(Case failing, const Tester& tester, Tally tally);
+  /// A failure on its way to a verdict.
+  struct Suspect {
+    Case failing;
+    Tally tally;
+    Case narrowed;  ///< With only the kinds of stress that it needs, which are its group.
+    Features group;
+    std::set<std::string> ruled_out;
+  };
+
+  static std::string message_of(const Case& reduced);
+  void keep_pending(const Failure& failure);
+  void forget_pending(const Failure& failure);
+  Result sort_out(const Failure& failure, std::optional<Case>& to_report);
+  static void narrow(Suspect& suspect, const Tester& tester);
+  /// One that is not ruled out, and that the suspect looks like.
+  std::optional<Bug> next_likely(const Suspect& suspect) const;
+  /// The bug that accounts for the suspect. Without one, it becomes what is left to reduce.
+  std::optional<Bug> match(Suspect& suspect, const Tester& tester) const;
+  bool add_sighting(const std::string& id);
+  void add_issue(const Failure& failure, const Case& reduced);
   std::optional<Reducer> confirm(const Failure& failure, const Tester& tester, Case candidate);
   bool report_unrepeatable(const Failure& failure, const Tester& tester);
-  void reduce_and_report(const Failure& failure, const Tester& tester, Reducer& reducer,
-                         Features group);
+  /// Returns the reduced case, if it shows a new bug.
+  std::optional<Case> reduce_and_report(const Failure& failure, const Tester& tester,
+                                        Reducer& reducer, Features group);
   Finding save_original(const Failure& failure) const;
   void count_sighting(const Failure& failure, const Tester& tester, const Bug& bug);
   Repro shrink_or_keep(const Failure& failure, const Tester& tester, Reducer& reducer,
@@ -78,6 +108,10 @@ class Triage {
   const Target& target_;
   TriageOptions options_;
   Console& console_;
+  Workbench bench_;
+  std::atomic<int> considering_{0};
+  mutable std::mutex mutex_;         ///< Guards what follows.
+  std::optional<uint64_t> pending_;  ///< The case that kPendingName holds.
   std::vector<Bug> bugs_;
   std::vector<Finding> findings_;
 };

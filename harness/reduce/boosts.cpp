@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "generators/emitter.h"
+#include "program/emitter.h"
 
 namespace gpufuzz {
 namespace {
@@ -47,7 +47,8 @@ void write_over_dropped(Block& block, const Capabilities& backend) {
       dropped.push_back(drop->name);
     }
     for (const Name& name : out.block.back().is<Collect>() ? std::exchange(dropped, {}) : Names()) {
-      if (const Type type = out.type_of(name); backend.has(Op::Fill, type.dtype)) {
+      if (const Type type = out.type_of(name);
+          backend.has(Op::Fill, type.dtype) && !is_huge(type)) {
         out.overwriter(type);
         placement_of(out.block.back())->stream = backend.streams - 1;
       }
@@ -131,8 +132,10 @@ std::vector<Program> plain_boosts(const Program& program, const Capabilities& ba
     boosted.settings.poison = Marker::Finite;
     boosts.push_back(boosted);
   }
-  write_over_dropped(boosted.statements, backend);
-  boosts.push_back(boosted);
+  if (backend.pack == 0) {
+    write_over_dropped(boosted.statements, backend);
+    boosts.push_back(boosted);
+  }
   std::erase(boosts, program);
   boosts.erase(std::unique(boosts.begin(), boosts.end()), boosts.end());
   std::ranges::reverse(boosts);

@@ -15,8 +15,22 @@ constexpr std::array<int64_t, 4> kCeilings{1025, 33, 2, 1};
 
 /// Failure is not monotone in size: 1025 can fail where 2048 passes, so the sizes next to a
 /// kernel's edges are tried as well as halves.
-std::array<int64_t, 12> smaller_extents(int64_t extent) {
-  return {extent - 1, extent / 2, 65537, 1025, 1024, 257, 256, 33, 32, 3, 2, 1};
+std::array<int64_t, 14> smaller_extents(int64_t extent) {
+  // A huge array is not worth shrinking one element at a time.
+  return {extent - (extent > limits::kArrayElements ? 0 : 1),
+          extent / 2,
+          (int64_t{1} << 32) + 1,
+          (int64_t{1} << 31) + 1,
+          65537,
+          1025,
+          1024,
+          257,
+          256,
+          33,
+          32,
+          3,
+          2,
+          1};
 }
 constexpr size_t kSmallerExtents = std::tuple_size_v<decltype(smaller_extents(0))>;
 

@@ -79,7 +79,7 @@ bool follows_from(const Program& program, const Value& value, const Leftover& le
   Interpreter values(accuracy, failure.run % data_set_count(program));
   try {
     for (const Statement& statement : program.statements) {
-      values.run(statement);
+      values.run(statement, std::span(program.statements.data(), &statement));
       if (std::ranges::count(values_defined(statement), value.name, &Value::name) > 0) {
         values.bind(value.name, std::make_shared<const Array>(leftover.as(value.type)));
       }
@@ -153,7 +153,8 @@ std::string describe_wrong_data(const Case& failing, const Verdict& failure,
   for (const Statement& statement : failing.program.statements) {
     for (const Value& value : values_defined(statement)) {
       for (const Leftover& leftover : leftovers) {
-        if (follows_from(failing.program, value, leftover, failure, accuracy)) {
+        if (!is_huge(value.type) &&
+            follows_from(failing.program, value, leftover, failure, accuracy)) {
           return "the result if " + value.name + " held " + leftover.name;
         }
       }

@@ -53,6 +53,8 @@ void replace_by_seeded_inputs(const Edit& edit);
 void replace_by_literal_inputs(const Edit& edit);
 void bypass_op(const Edit& edit);
 void replace_by_add(const Edit& edit);
+void replace_by_reverse(const Edit& edit);
+void share_inputs(const Edit& edit);
 void shorten_loop(const Edit& edit);
 
 // data_passes.cpp
@@ -69,11 +71,15 @@ void simplify_data(const Edit& edit);
 // stress_passes.cpp
 size_t count_once(const Program& program);
 size_t count_stress(const Program& program);
+size_t count_calls(const Program& program);
+size_t count_hints(const Program& program);
 size_t count_features(const Program& program);
 void tighten_cap(const Edit& edit);
 void remove_features(const Edit& edit);
 void delete_stress(const Edit& edit);
 void remove_hints(const Edit& edit);
+void use_usual_calls(const Edit& edit);
+void remove_one_hint(const Edit& edit);
 void use_first_stream(const Edit& edit);
 void renumber_streams(const Edit& edit);
 void aim_at_next_launch(const Edit& edit);

@@ -41,6 +41,21 @@ bool may_move_launches(Program before, Program after) {
   return before != after;
 }
 
+/// The values that are linked to `name` by any chain of operands, in either direction.
+Names connected_to(const Block& block, const Name& name) {
+  std::set<Name> linked{name};
+  for (size_t before = 0; std::exchange(before, linked.size()) < linked.size();) {
+    for (const Statement& statement : block) {
+      Names touched = is_value_statement(statement) ? names_read(statement) : Names();
+      std::ranges::transform(values_defined(statement), std::back_inserter(touched), &Value::name);
+      if (std::ranges::any_of(touched, [&](const Name& each) { return linked.contains(each); })) {
+        linked.insert(touched.begin(), touched.end());
+      }
+    }
+  }
+  return {linked.begin(), linked.end()};
+}
+
 /// What makes the order of work matter.
 constexpr Features kRacy{Feature::Streams, Feature::Pinned, Feature::External};
 
@@ -49,6 +64,7 @@ constexpr Features kRacy{Feature::Streams, Feature::Pinned, Feature::External};
 Reducer::Reducer(Case failing, const Tally& tally, const Tester& tester)
     : tester_(tester), best_(std::move(failing)), rate_(tally.rate()) {
   best_.program = fit_stress(std::move(best_.program), tester.backend());
+  wrong_ = tally.failure.mismatch ? tally.failure.mismatch->expected.name : "";
 }
 
 void Reducer::accept(Case better, std::string_view how) {
@@ -99,7 +115,32 @@ bool Reducer::try_to_raise(Program program) {
   return true;
 }
 
+void Reducer::isolate() {
+  if (tester_.backend().pack == 0) {
+    return;
+  }
+  Program alone = best_.program;
+  keep_outputs(alone.statements, {wrong_});
+  if (alone != best_.program && !try_program(alone)) {
+    // The other outputs of the same program can decide what a compiler keeps in memory.
+    alone = best_.program;
+    keep_outputs(alone.statements, connected_to(alone.statements, wrong_));
+    if (alone != best_.program) {
+      try_program(std::move(alone));
+    }
+  }
+  Case calm{best_.header, best_.warmups, without(best_.program, Features::all() - kSpellings)};
+  const auto trial = rate_ >= 1 && calm != best_ ? tester_.prepare(calm) : std::nullopt;
+  if (trial && tester_.fails_like(*trial, rate_)) {
+    best_ = std::move(calm);
+  }
+}
+
 void Reducer::raise_rate() {
+  if (tester_.backend().pack > 0 && rate_ >= 1 &&
+      (features_of(best_.program) - kSpellings).empty()) {
+    return;
+  }
   for (Program& boosted : plain_boosts(best_.program, tester_.backend())) {
     if (try_program(std::move(boosted))) {
       rate_ = rate_ < 1 ? std::max(rate_, tester_.estimate(*tester_.prepare(best_)).rate()) : 1;

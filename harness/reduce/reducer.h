@@ -21,6 +21,10 @@ class Reducer {
   /// Called with each better case, and the name of the pass that found it.
   std::function<void(const Case&, std::string_view)> on_progress;
 
+  /// Where independent programs were packed together, tries the one that failed by itself, and
+  /// then without stress.
+  void isolate();
+
   /// Adds stress until the case always fails, or nothing helps.
   void raise_rate();
 
@@ -44,6 +48,7 @@ class Reducer {
   const Tester& tester_;
   Case best_;
   double rate_;
+  Name wrong_;                          ///< The output that was, at first.
   std::unordered_set<size_t> visited_;  ///< Hashes of candidates that need no second try.
 };
 

@@ -127,8 +127,9 @@ int run_reduce(const ReduceOptions& options, Console& console) {
   const Case original = read_case(options.input);
   Target target(options.target.over(TargetChoice::of(original.header)));
   const Trial trial = trial_of_file(original, options.input, target.capabilities());
-  const auto runners =
-      target.make_runners(options.jobs.value_or(std::min<size_t>(target.default_jobs(), 4)));
+  const auto runners = target.make_runners(options.jobs.value_or(
+      huge_bytes_of(original.program.statements) > 0 ? 1
+                                                     : std::min<size_t>(target.default_jobs(), 4)));
   const auto expired = expires_after(options.time);
   const Tally first = first_failure(*runners[0], trial, original.header, options.time / 2);
   if (first.fails == 0) {
@@ -156,6 +157,7 @@ int run_reduce(const ReduceOptions& options, Console& console) {
   }
   Reducer reducer(original, tally, tester);
   write_file(file, print_case({target.header(), original.warmups, original.program}));
+  reducer.isolate();
   reducer.raise_rate();
   const Repro repro = reduce_to_file(reducer, tester, target.header(), file, console);
 

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "harness/reduce/passes.h"
+#include "harness/reduce/trigger.h"
 #include "program/edit.h"
 #include "reference/interpreter.h"
 
@@ -12,9 +13,18 @@ namespace {
 void replace_by_inputs(Block& block, const std::function<bool(const Statement&)>& chosen,
                        const std::function<std::vector<Data>(const Value&)>& data_for) {
   Block replaced;
+  std::set<Name> huge;  // No input can stand for one, so its readers are replaced instead.
   for (const Statement& statement : block) {
-    if (statement.is<Input>() || !is_value_statement(statement) || !chosen(statement)) {
+    const auto is_gone = [&](const Name& name) { return huge.contains(name); };
+    if (statement.is<Input>() || !is_value_statement(statement) ||
+        !(chosen(statement) ||
+          (!huge.empty() && std::ranges::any_of(names_read(statement), is_gone)))) {
       replaced.push_back(statement);
+      continue;
+    }
+    if (const auto* compute = statement.as<Compute>();
+        compute != nullptr && is_huge(compute->type)) {
+      huge.insert(compute->name);
       continue;
     }
     const Placement* placement = placement_of(statement);
@@ -26,6 +36,9 @@ void replace_by_inputs(Block& block, const std::function<bool(const Statement&)>
     }
   }
   block = std::move(replaced);
+  if (!huge.empty()) {
+    remove_dangling(block);
+  }
 }
 
 /// Whether a statement of the edit's block is one that it covers.
@@ -238,7 +251,35 @@ void replace_by_add(const Edit& edit) {
     compute.op = Op::Add;
     compute.operands = {operand, operand};
     compute.attributes = {};
+    compute.placement.via.clear();
   });
+}
+
+void replace_by_reverse(const Edit& edit) {
+  for_operand(edit, [](Compute& compute, const Name& /*operand*/) {
+    if (kStrideOps.has(compute.op) && compute.op != Op::Reverse) {
+      compute.op = Op::Reverse;
+      compute.attributes = {};
+      compute.placement.via.clear();
+    }
+  });
+}
+
+/// Lets the first input of its type stand for each of the others.
+void share_inputs(const Edit& edit) {
+  std::vector<Value> inputs;
+  for_each<Input>(edit.block(), [&](const Input& input) {
+    inputs.push_back({input.name, input.type});
+  });
+  std::optional<Value> chosen;
+  for_covered_values(edit, [&](Statement& statement) {
+    chosen = statement.is<Input>() ? std::optional(values_defined(statement)[0]) : std::nullopt;
+  });
+  const auto first = chosen ? std::ranges::find(inputs, chosen->type, &Value::type) : inputs.end();
+  if (first != inputs.end() && first->name != chosen->name) {
+    replace_uses(edit.block(), chosen->name, first->name);
+    delete_values(edit);
+  }
 }
 
 void shorten_loop(const Edit& edit) {

@@ -99,6 +99,29 @@ void remove_hints(const Edit& edit) {
   });
 }
 
+size_t count_hints(const Program& program) { return count_values(program) * all_of<Hint>().size(); }
+
+void remove_one_hint(const Edit& edit) {
+  const std::vector<Hint> hints = all_of<Hint>();
+  const size_t value = edit.first / hints.size();
+  for_covered_values({edit.program, value, value + 1, edit.backend}, [&](Statement& statement) {
+    if (Placement* placement = placement_of(statement)) {
+      placement->hints.erase(hints[edit.first % hints.size()]);
+    }
+  });
+}
+
+size_t count_calls(const Program& program) { return statement_count({.program = program}); }
+
+void use_usual_calls(const Edit& edit) {
+  size_t item = 0;
+  for_each_statement(edit.block(), [&](Statement& statement) {
+    if (std::string* via = via_of(statement); edit.covers(item++) && via != nullptr) {
+      via->clear();
+    }
+  });
+}
+
 void use_first_stream(const Edit& edit) {
   for_covered_values(edit, [](Statement& statement) {
     if (Placement* placement = placement_of(statement)) {

@@ -50,6 +50,17 @@ Tester::Tester(std::vector<Runner*> runners, const Capabilities& backend, Kind k
 /// Every candidate that hangs costs a whole deadline, so the search uses a short one.
 double Tester::patience() const { return kind_ == Kind::Hang ? 0.15 : 1; }
 
+/// A failure that ends the worker costs a restart each time, and a compiler's error a compilation.
+bool Tester::is_costly() const {
+  return kind_ == Kind::Hang || kind_ == Kind::Crash || (kind_ == Kind::Error && backend_.pack > 0);
+}
+
+std::vector<Runner*> Tester::runners() const {
+  std::vector<Runner*> all = borrow ? borrow() : std::vector<Runner*>();
+  all.insert(all.begin(), runners_.begin(), runners_.end());
+  return all;
+}
+
 std::optional<Trial> Tester::prepare(Case& candidate) const {
   try {
     for (size_t i = 0; i <= candidate.warmups.size(); ++i) {
@@ -66,8 +77,7 @@ std::optional<Trial> Tester::prepare(Case& candidate) const {
 }
 
 Tally Tester::estimate(const Trial& trial, int64_t most) const {
-  // A failure that ends the worker costs a restart each time.
-  const int64_t wanted = kind_ == Kind::Hang || kind_ == Kind::Crash ? 2 : kFailuresToEstimate;
+  const int64_t wanted = is_costly() ? 2 : kFailuresToEstimate;
   const auto enough = [&](const Tally& tally) {
     return tally.fails >= wanted || tally.runs >= most || expired();
   };
@@ -75,9 +85,8 @@ Tally Tester::estimate(const Trial& trial, int64_t most) const {
 }
 
 bool Tester::fails_like(const Trial& trial, double rate, size_t runner, Tally* seen) const {
-  const bool costly = kind_ == Kind::Hang || kind_ == Kind::Crash;
   const auto streak = [&, slow = Clock::now() + kStreakTime] {
-    return costly ? 1 : Clock::now() < slow ? kLongStreak : kShortStreak;
+    return is_costly() ? 1 : Clock::now() < slow ? kLongStreak : kShortStreak;
   };
   // Wald's test of `rate` against a quarter of it, which are equally likely near half of it.
   const auto odds = [&](const Tally& tally) {
@@ -92,7 +101,7 @@ bool Tester::fails_like(const Trial& trial, double rate, size_t runner, Tally* s
     const bool rejected = rate >= 1 ? tally.fails < tally.runs : odds(tally) <= -kDecisiveOdds;
     return rejected || accepted(tally) || expired();
   };
-  const Tally tally = repeat(*runners_[runner], trial, kind_, decided, patience());
+  const Tally tally = repeat(*runners()[runner], trial, kind_, decided, patience());
   if (seen != nullptr) {
     *seen = tally;
   }
@@ -105,18 +114,19 @@ bool Tester::fails_when_fresh(const Trial& trial) const {
 }
 
 void Tester::restart() const {
-  for (Runner* runner : runners_) {
+  for (Runner* runner : runners()) {
     runner->restart();
   }
 }
 
 Tally Tester::measure(const Trial& trial) const {
   std::array<Tally, 2> halves;
-  const size_t lanes = std::min(runners_.size(), halves.size());
+  const std::vector<Runner*> all = runners();
+  const size_t lanes = std::min(all.size(), halves.size());
   in_parallel(lanes, [&](size_t lane) {
     for (size_t half = lane; half < halves.size(); half += lanes) {
-      runners_[lane]->restart();
-      halves[half] = repeat(*runners_[lane], trial, kind_, [](const Tally& tally) {
+      all[lane]->restart();
+      halves[half] = repeat(*all[lane], trial, kind_, [](const Tally& tally) {
         return tally.runs >= kMeasuredRuns / 2 || interrupted();
       });
     }

@@ -32,9 +32,12 @@ class Tester {
   Tester(std::vector<Runner*> runners, const Capabilities& backend, Kind kind,
          std::function<bool()> expired);
 
+  /// Gives further runners. Its list may grow, but must not otherwise change.
+  std::function<std::vector<Runner*>()> borrow;
+
   const Capabilities& backend() const { return backend_; }
   Kind kind() const { return kind_; }
-  size_t runner_count() const { return runners_.size(); }
+  size_t runner_count() const { return runners().size(); }
   bool expired() const { return expired_(); }
 
   /// Validates the case. Nothing if it is invalid, undefined or beyond the backend.
@@ -58,6 +61,8 @@ class Tester {
 
  private:
   double patience() const;
+  bool is_costly() const;
+  std::vector<Runner*> runners() const;
 
   std::vector<Runner*> runners_;
   const Capabilities& backend_;

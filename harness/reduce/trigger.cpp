@@ -32,6 +32,18 @@ bool touches(const Compute& compute, const std::unordered_set<Name>& names) {
                              [&](const Name& name) { return names.contains(name); });
 }
 
+Op stand_in_for(Op op) { return kStrideOps.has(op) ? Op::Reverse : op; }
+
+std::set<std::string> calls_in(Block block) {
+  std::set<std::string> calls;
+  for_each_statement(block, [&](Statement& statement) {
+    if (const std::string* via = via_of(statement); via != nullptr && !via->empty()) {
+      calls.insert(call_group_of(statement) + " via=" + *via);
+    }
+  });
+  return calls;
+}
+
 }  // namespace
 
 Program without(Program program, Features features) {
@@ -52,10 +64,15 @@ Program without(Program program, Features features) {
       placement->stream = features.has(Feature::Streams) ? 0 : placement->stream;
       for (const auto& [feature, hint] :
            {std::pair{Feature::Boxed, Hint::Boxed}, std::pair{Feature::External, Hint::External},
-            std::pair{Feature::Pinned, Hint::Pinned}, std::pair{Feature::Fused, Hint::Fused}}) {
+            std::pair{Feature::Pinned, Hint::Pinned}, std::pair{Feature::Fused, Hint::Fused},
+            std::pair{Feature::InPlace, Hint::InPlace}, std::pair{Feature::Donated, Hint::Donated},
+            std::pair{Feature::Captured, Hint::Captured}}) {
         placement->hints =
             features.has(feature) ? placement->hints - Hints{hint} : placement->hints;
       }
+    }
+    if (std::string* via = via_of(statement); via != nullptr && features.has(Feature::Calls)) {
+      via->clear();
     }
   });
   return program;
@@ -78,11 +95,32 @@ Trigger trigger_of(const Program& reduced) {
     trigger.ops.insert(compute.op);
     trigger.empty |= touches(compute, empty);
   });
+  trigger.calls = calls_in(reduced.statements);
+  trigger.huge = huge_bytes_of(reduced.statements) > 0;
+  if (trigger.huge) {
+    // Those that only read a few of its elements stand for each other.
+    trigger.ops = {};
+    for_each<Compute>(reduced.statements, [&](const Compute& compute) {
+      if (is_huge(compute.type) || compute.op == Op::Fold) {
+        trigger.ops.insert(compute.op);
+      }
+    });
+  }
   // With nothing else to blame, the plain ops themselves are at fault.
   if (!(trigger.ops - kPlainOps).empty() || trigger.empty || !trigger.features.empty()) {
     trigger.ops = trigger.ops - kPlainOps;
   }
   return trigger;
+}
+
+bool could_trigger(const Program& program, const Trigger& trigger) {
+  Ops missing = trigger.ops;
+  for_each<Compute>(program.statements, [&](const Compute& compute) {
+    missing.erase(compute.op);
+    missing.erase(stand_in_for(compute.op));
+  });
+  return missing.empty() && std::ranges::includes(calls_in(program.statements), trigger.calls) &&
+         (!trigger.huge || huge_bytes_of(program.statements) > 0);
 }
 
 std::vector<Program> without_parts(const Program& program, const Trigger& trigger,
@@ -94,25 +132,30 @@ std::vector<Program> without_parts(const Program& program, const Trigger& trigge
       rests.push_back(without(program, Features{feature}));
     }
   }
-  if (trigger.ops.empty() && !trigger.empty) {
-    return rests;
-  }
-  const auto empty = empty_values(program.statements);
-  const auto to_blame = [&](const Statement& statement) {
-    bool found = false;
-    const Block alone{statement};
-    for_each<Compute>(alone, [&](const Compute& compute) {
-      found |= trigger.ops.empty() ? touches(compute, empty) : trigger.ops.has(compute.op);
-    });
-    return found;
+  const auto replace = [&](const std::function<bool(const Compute&)>& to_blame) {
+    replace_by_values(
+        rests.emplace_back(program).statements, accuracy, [&](const Statement& statement) {
+          bool found = false;
+          const Block alone{statement};
+          for_each<Compute>(alone, [&](const Compute& compute) { found |= to_blame(compute); });
+          return found;
+        });
   };
-  replace_by_values(rests.emplace_back(program).statements, accuracy, to_blame);
+  for (const Op op : trigger.ops.values()) {
+    replace(
+        [&](const Compute& compute) { return compute.op == op || stand_in_for(compute.op) == op; });
+  }
+  if (trigger.ops.empty() && trigger.empty) {
+    const auto empty = empty_values(program.statements);
+    replace([&](const Compute& compute) { return touches(compute, empty); });
+  }
   return rests;
 }
 
 std::string finding_id(const std::string& backend, Kind kind, const Trigger& trigger) {
-  const std::string key = fmt::format("{}|{}|{}|{}", backend, join(trigger.features.names()),
-                                      join(trigger.ops.names()), trigger.empty);
+  const std::string key = fmt::format("{}|{}|{}|{}{}{}", backend, join(trigger.features.names()),
+                                      join(trigger.ops.names()), trigger.empty, join(trigger.calls),
+                                      trigger.huge ? "|huge" : "");
   uint32_t hash = 2166136261;  // FNV-1a, since ids are stored and must not vary with the library.
   for (const unsigned char letter : key) {
     hash = (hash ^ letter) * 16777619;

@@ -1,4 +1,4 @@
-#include "generators/gradient.h"
+#include "program/gradient.h"
 
 #include <cmath>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "program/case.h"
 
 namespace gpufuzz {
@@ -9,5 +11,15 @@ namespace gpufuzz {
 /// gradient d_x. It is made of ordinary ops, with loops unrolled and no stress, so that any backend
 /// can run it. Throws InputError.
 Case differentiate(Case forward, const Names& with_respect_to);
+
+/// A `gradient` statement, spelled out in ordinary ops.
+struct BackwardPass {
+  std::vector<Compute> varying;  ///< The ops before it that vary with its input.
+  Block statements;
+  Name result;
+};
+
+/// `before` is what precedes it in a validated block. Throws InputError.
+BackwardPass backward_pass(std::span<const Statement> before, const Compute& gradient);
 
 }  // namespace gpufuzz

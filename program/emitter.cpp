@@ -1,4 +1,4 @@
-#include "generators/emitter.h"
+#include "program/emitter.h"
 
 namespace gpufuzz {
 

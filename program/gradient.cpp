@@ -1,8 +1,8 @@
-#include "generators/gradient.h"
+#include "program/gradient.h"
 
 #include <algorithm>
 
-#include "generators/derivatives.h"
+#include "program/derivatives.h"
 #include "program/validate.h"
 
 namespace gpufuzz {
@@ -66,6 +66,27 @@ std::unordered_map<Name, Name> sweep_backwards(Emitter& out, const Name& objecti
 }
 
 }  // namespace
+
+BackwardPass backward_pass(std::span<const Statement> before, const Compute& gradient) {
+  const Name& input = gradient.operands[1];
+  Emitter out(Block(before.begin(), before.end()));
+  const std::unordered_set<Name> varying = varying_values(out.block, {input});
+  const auto varies = [&](const Name& name) { return varying.contains(name); };
+  BackwardPass pass;
+  for (const Statement& statement : before) {
+    if (statement.is<Loop>() && std::ranges::any_of(names_read(statement), varies)) {
+      throw InputError("a loop before it reads what varies with " + in_quotes(input));
+    }
+    if (const auto* compute = statement.as<Compute>();
+        compute != nullptr && varies(compute->name)) {
+      pass.varying.push_back(*compute);
+    }
+  }
+  const auto gradients = sweep_backwards(out, gradient.operands[0], {input});
+  pass.result = gradients.contains(input) ? gradients.at(input) : out.fill(gradient.type, 0);
+  pass.statements.assign(out.block.begin() + std::ssize(before), out.block.end());
+  return pass;
+}
 
 Case differentiate(Case forward, const Names& with_respect_to) {
   auto [block, objective] = straight_line(std::move(forward.program));

@@ -1,4 +1,4 @@
-#include "generators/derivatives.h"
+#include "program/derivatives.h"
 
 #include <algorithm>
 #include <numeric>
@@ -164,6 +164,33 @@ Name matmul(const Step& s) {
   return s(Op::Matmul, s.wanted == 0 ? Names{s.g, other} : Names{other, s.g});
 }
 
+Name update(const Step& s) {
+  Attributes range = s.given();
+  if (s.wanted == 0) {
+    return s(Op::Update, {s.g, s.out.fill(s.out.type_of(s.x(1)), 0)}, range);
+  }
+  range.stop = range.start + std::max<int64_t>((s.extent(1) - 1) * range.step + 1, 0);
+  return s(Op::Slice, {s.g}, range);
+}
+
+Name slice_at(const Step& s) { return s.along(Op::UpdateAt, {s.constant(0), s.g, s.x(1)}); }
+
+Name update_at(const Step& s) {
+  return s.wanted == 0
+             ? s.along(Op::UpdateAt, {s.g, s.out.fill(s.out.type_of(s.x(1)), 0), s.x(2)})
+             : s(Op::SliceAt, {s.g, s.x(2)}, {.axis = s.given().axis, .size = s.extent(1)});
+}
+
+/// Swapping the real and imaginary parts before and after a transform gives its adjoint.
+Name fft(const Step& s) {
+  const Attributes parts{.axis = s.type().rank() - 1};
+  return s(Op::Reverse, {s(Op::Fft, {s(Op::Reverse, {s.g}, parts)})}, parts);
+}
+
+Name no_rule(const Step& s) {
+  throw InputError(name_of(s.compute.op) + " cannot be differentiated");
+}
+
 struct Row {
   Op op;
   Name (*rule)(const Step&);  ///< Null where the gradient is zero.
@@ -216,6 +243,13 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::ScatterAdd, scatter_add},
     {Op::Stencil, stencil},
     {Op::Matmul, matmul},
+    {Op::Alias, unchanged},
+    {Op::Update, update},
+    {Op::SliceAt, slice_at},
+    {Op::UpdateAt, update_at},
+    {Op::Sort, no_rule},
+    {Op::Fft, fft},
+    {Op::Gradient, no_rule},
 });
 static_assert(covers_every_op(kRows));
 

@@ -1,0 +1,110 @@
+"""Each op of the case format, in CuPy's own terms."""
+
+from calls import Calls, Template
+from flow import NUMPY_TYPES
+from protocol import Json
+
+UNARY = {"neg": "negative", "not": "invert"} | {
+    op: op for op in ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
+}
+OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
+RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+BINARY = {"rem": "fmod", "min": "minimum", "max": "maximum"}
+
+
+def iota(f: Json) -> str:
+    positions = "cp.arange({extent}, dtype={type})"
+    return (
+        f"cp.broadcast_to({positions}.reshape({{padded}}), {{shape}})"
+        if len(f["shape"]) > 1
+        else positions
+    )
+
+
+def scan(f: Json) -> str:
+    return (
+        "cp.cumsum({x}, {axis}, {type})"
+        if f["with"] == "add"
+        else "scan_segments({x}, cp.array([{extent}]), {axis}, cp.{combiner})"
+    )
+
+
+EXPRESSIONS: dict[str, Template] = {
+    **{op: f"cp.{name}({{x}})" for op, name in UNARY.items()},
+    **{op: f"cp.{name}({{x}}, {{y}})" for op, name in BINARY.items()},
+    **{op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()},
+    "div": lambda f: "{x} / {y}" if f["is_float"] else "({x} - cp.fmod({x}, {y})) // {y}",
+    "select": "cp.where({x}, {y}, {z})",
+    "cast": "{x}.astype({type})",
+    "stop_gradient": "{x}",
+    "fill": "cp.full({shape}, {value}, {type})",
+    "iota": iota,
+    "reshape": "{x}.reshape({shape})",
+    "transpose": "{x}.transpose({axes})",
+    "broadcast": "cp.broadcast_to({x}.reshape({padded}), {shape})",
+    "slice": "{x}[{at}{part}]",
+    "reverse": "{x}[{at}::-1]",
+    "concat": "cp.concatenate([{x}, {y}], {axis})",
+    "pad": lambda f: (
+        f"cp.pad({{x}}, {[(0, 0)] * f['axis'] + [(f['before'], f['after'])] + [(0, 0)] * f['after_axis']})"
+    ),
+    "fold": lambda f: "{x}.sum({axis}, {type})" if f["with"] == "add" else "{x}.{with}({axis})",
+    "scan": scan,
+    "fold_segments": "fold_segments({x}, {y}, {axis}, cp.{combiner})",
+    "scan_segments": "scan_segments({x}, {y}, {axis}, cp.{combiner})",
+    "gather": "{x}.take({y}, {axis})",
+    "gather index": "{x}[{at}{y}]",
+    "stencil": 'stencil({x}, {axis}, {weights}, "{edge}")',
+    "matmul": "{x} @ {y}",
+    "alias": "{x}",
+    "alias view": "{x}.view()",
+    "alias copy": "{x}.copy()",
+    "slice_at": "{x}.take(window({y}, {size}, {extent}), {axis})",
+    "sort": "cp.sort({x}, {axis})",
+    "sort indices": "cp.take_along_axis({x}, cp.argsort({x}, {axis}), {axis})",
+    "fft": "fft({x})",
+}
+
+MUTATIONS: dict[str, Template] = {
+    **{op: f"cp.{name}({{r}}, out={{r}})" for op, name in UNARY.items()},
+    **{op: f"cp.{name}({{r}}, {{y}}, out={{r}})" for op, name in BINARY.items()},
+    **{op: f"{{r}} {sign}= {{y}}" for op, sign in OPERATORS.items()},
+    "reverse": "{r}[...] = {r}[{at}::-1]",
+    "scan": lambda f: (
+        "cp.cumsum({r}, {axis}, {type}, out={r})"
+        if f["with"] == "add"
+        else "{r}[...] = " + scan(f).replace("{x}", "{r}")
+    ),
+    "scatter_add": lambda f: f"cp.add.at({{r}}, ({'slice(None), ' * f['axis']}{{y}},), {{z}})",
+    "update": "{r}[{at}{part}] = {y}",
+    "update copyto": "cp.copyto({r}[{at}{part}], {y})",
+    "update index": "{r}[{at}cp.arange({start}, {stop}, {step})] = {y}",
+    "update_at": "{r}[{at}window({z}, {size}, {extent})] = {y}",
+}
+
+EMPTY = "host, {r} = {host}, cp.empty({shape}, {type})\n"
+CALLS = Calls(
+    dtypes={dtype: f'"{name}"' for dtype, name in NUMPY_TYPES.items()},
+    expressions=EXPRESSIONS,
+    mutations=MUTATIONS,
+    uploads={
+        "": "{r} = cp.asarray({host})",
+        "array": "{r} = cp.array({host})",
+        "blocking": "{r} = cp.asarray({host}, blocking=True)",
+        "set": EMPTY + "{r}.set(host)\ndel host",
+        # A raw pointer cannot keep its memory alive, so that is the caller's duty.
+        "pointer": EMPTY
+        + "{r}.data.copy_from_host_async(host.ctypes.data, host.nbytes, {stream})\n{r}_source = host",
+    },
+    downloads={
+        "": "{r} = {x}.get(out=cupyx.empty_pinned({shape}, {type}), blocking=False)",
+        "blocking": "{r} = {x}.get()",
+        "asnumpy": "{r} = cp.asnumpy({x}, blocking=False)",
+        "fortran": '{r} = {x}.get(order="F")',
+        "stream": "{r} = {x}.get({stream}, blocking=False)",
+        "use": "{r} = {x}.get()",
+    },
+    views=frozenset(
+        ["reshape", "transpose", "broadcast", "slice", "reverse", "alias", "stop_gradient"]
+    ),
+)

@@ -1,0 +1,57 @@
+"""Starts CuPy."""
+
+from protocol import Json, UnavailableError
+from runtime import SCRUB_BYTE, Runtime
+from writer import Options, Script
+
+try:
+    import cupy as cp
+    import cupy_helpers
+except ImportError as error:
+    raise UnavailableError(f"CuPy cannot be imported: {error}") from error
+from cupy_writer import CupyWriter
+
+MOST_OF_THE_CARD = 0.75
+
+
+class CupyRuntime(Runtime):
+    def __init__(self, options: Options) -> None:
+        super().__init__(CupyWriter, cupy_helpers, options)
+        streams = range(CupyWriter.declared(options)["streams"])
+        self.names |= {f"s{stream}": cp.cuda.Stream(non_blocking=True) for stream in streams}
+        self.pool = cp.get_default_memory_pool()
+        self.pool.set_limit(fraction=MOST_OF_THE_CARD)
+
+    def describe(self) -> Json:
+        toolkit = cp.cuda.runtime.runtimeGetVersion()
+        versions = {
+            "cupy": cp.__version__,
+            "gpu": cp.cuda.runtime.getDeviceProperties(0)["name"].decode(),
+            "toolkit": f"{toolkit // 1000}.{toolkit % 1000 // 10}",
+        }
+        return {"versions": versions, "free_memory": cp.cuda.runtime.memGetInfo()[0]}
+
+    def scribble(self, size: int, stream: int | None) -> object:
+        with cp.cuda.Stream.null if stream is None else self.names[f"s{stream}"]:
+            return cp.full(size, SCRUB_BYTE, "uint8")
+
+    def synchronize(self) -> None:
+        cp.cuda.Stream.null.use()
+        cp.cuda.Device().synchronize()
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError) or "out of memory" in str(error)
+
+    def tidy_up(self, script: Script, had_huge: bool) -> None:
+        if "set_limit" in script.run:
+            self.pool.set_limit(fraction=MOST_OF_THE_CARD)
+        if had_huge:
+            self.pool.free_all_blocks()
+
+
+def start(options: Options) -> Runtime:
+    try:
+        int(cp.arange(3).sum())  # It takes a driver, a GPU and a compiler.
+    except Exception as error:
+        raise UnavailableError(f"CuPy {cp.__version__} cannot run a kernel: {error}") from error
+    return CupyRuntime(options)

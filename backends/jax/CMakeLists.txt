@@ -1,0 +1,2 @@
+include(../python/worker.cmake)
+gpufuzz_python_worker(jax)

@@ -1,0 +1,79 @@
+"""Starts JAX."""
+
+import ctypes
+import os
+
+import jax
+import jax.extend.backend
+import jax_helpers
+import numpy as np
+from jax_writer import JaxWriter
+from protocol import Json, UnavailableError
+from runtime import SCRUB_BYTE, Runtime
+from writer import Options, Script
+
+# Each op that runs by itself leaves a compiled program for its shape behind.
+PROGRAMS_KEPT = 1000
+
+
+def free_device_memory() -> int:
+    """JAX only knows of its own pool, so this asks the driver."""
+    driver, context, free = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_size_t()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    driver.cuCtxPushCurrent_v2(context)
+    driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(ctypes.c_size_t()))
+    driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+    return free.value
+
+
+class JaxRuntime(Runtime):
+    def __init__(self, options: Options) -> None:
+        super().__init__(JaxWriter, jax_helpers, options)
+        self.programs = 0
+
+    def describe(self) -> Json:
+        if not self.options.on_gpu:
+            return {"versions": {"jax": jax.__version__}}
+        versions = {"jax": jax.__version__, "gpu": jax.devices()[0].device_kind}
+        return {"versions": versions, "free_memory": free_device_memory()}
+
+    def prepare(self, program: Json) -> None:
+        self.programs += 1
+        if self.programs > PROGRAMS_KEPT:
+            self.forget_compilations()
+        super().prepare(program)
+
+    def forget_compilations(self) -> None:
+        self.programs = 0
+        jax.clear_caches()  # type: ignore[no-untyped-call]
+        super().forget_compilations()
+
+    def scribble(self, size: int, stream: int | None) -> object:
+        return jax.device_put(np.full(size, SCRUB_BYTE, np.uint8)).block_until_ready()
+
+    def synchronize(self) -> None:
+        self.scribble(1, None)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return "RESOURCE_EXHAUSTED" in str(error)
+
+    def tidy_up(self, script: Script, had_huge: bool) -> None:
+        if had_huge and self.options.on_gpu:
+            # Its pool never shrinks, and cannot join the regions of two earlier arrays.
+            jax.extend.backend.clear_backends()  # type: ignore[no-untyped-call]
+
+
+def start(options: Options) -> Runtime:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    settings = {
+        "platforms": options.device,
+        "enable_x64": True,
+        "default_matmul_precision": "highest",
+    }
+    for name, value in settings.items():
+        jax.config.update(f"jax_{name}", value)  # type: ignore[no-untyped-call]
+    try:
+        jax.devices()
+    except (RuntimeError, AssertionError) as error:
+        raise UnavailableError(f"JAX {jax.__version__} finds no such device: {error}") from error
+    return JaxRuntime(options)

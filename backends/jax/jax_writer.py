@@ -1,0 +1,118 @@
+"""Writes programs for JAX: fused ops under jax.jit, and the others op by op."""
+
+from calls import fill_in, key_of
+from flow import every_statement, has_hint, is_op
+from jax_calls import CALLS
+from protocol import Json
+from regions import Region
+from writer import Options, Writer, names_text
+
+MEBIBYTE = 1 << 20
+
+
+class JaxWriter(Writer):
+    calls = CALLS
+    scribble = 'jax.device_put(np.full({size}, {byte}, "uint8"))'
+    to_host = 'jax.device_put({x}, memory_of("pinned_host"))'
+    to_device = 'jax.device_put({x}, memory_of("device"))'
+
+    @staticmethod
+    def declared(options: Options) -> Json:
+        declared: Json = {
+            "name": f"jax:{options.device}",
+            "dtypes": list(CALLS.dtypes),
+            "ops": CALLS.declared_ops(),
+            "calls": CALLS.declared_calls(),
+            "loops": True,
+            "hints": ["fused", "donated"],
+            "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison"],
+            "flush_to_zero": True,
+            "reassociates": True,
+            # XLA divides and takes roots approximately, and inverts a constant divisor.
+            "ulps": {"div": 2.5, "sqrt": 2.5},
+            "rounds": 8,
+            "pack": 80,
+            "run_seconds": 300,
+            "gpu_jobs": 16,
+        }
+        if options.on_gpu:
+            declared["hints"].append("pinned")
+            declared["stress"].append("evict")
+            declared |= {"driver_stress": ["stall", "poison"], "footprint": 1024 * MEBIBYTE}
+        return declared
+
+    def preamble(self) -> str:
+        text = 'jax.config.update("jax_enable_x64", True)\n'
+        if any(s["op"] == "matmul" for s in every_statement(self.flow.statements)):
+            text += 'jax.config.update("jax_default_matmul_precision", "highest")\n'
+        if self.options.on_gpu:
+            return text + 'os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"\n'
+        return text + 'jax.config.update("jax_platforms", "cpu")\n'
+
+    def fields(self, s: Json) -> Json:
+        space = ', memory_of("device")' * has_hint(s, "pinned")
+        return super().fields(s) | {
+            "reduce": s.get("with", "").replace("add", "sum"),
+            "space": space,
+        }
+
+    def host_array(self, s: Json) -> str:
+        return self.to_host.format(x=s["name"]) if has_hint(s, "pinned") else str(s["name"])
+
+    def kind_of(self, s: Json) -> str:
+        ops = [each for each in every_statement([s]) if is_op(each)]
+        if ops and all(has_hint(each, "fused") for each in ops):
+            return "compiled"
+        return "gradient" if s["op"] == "gradient" else ""
+
+    def finish_region(
+        self, region: Region, name: str, text: str, arguments: list[str]
+    ) -> tuple[str, str]:
+        donated = [i for i, argument in enumerate(arguments) if self.may_donate(argument, region)]
+        for i in donated:
+            del self.stream_of[arguments[i]]  # It is of no further use, not even to evict.
+        option = f", donate_argnums={donated}" * bool(donated)
+        return f"{text}{name} = jax.jit({name}{option})\n", f"{name}({names_text(arguments)})"
+
+    def may_donate(self, name: str, region: Region) -> bool:
+        """An op outside the region could return the input itself, so none may read it."""
+        first = region.body[0]["first"]
+        earlier = [s for s in self.flow.statements if s["last"] < first]
+        unread = all(name not in self.flow.reads(s) for s in earlier)
+        value = self.flow.values[name]
+        given = value["op"] == "input" and value["name"] == name and has_hint(value, "donated")
+        return (
+            given and unread and self.depth == 0 and not self.flow.is_needed(name, region.body[-1])
+        )
+
+    def write_fused_loop(self, s: Json, stream: int) -> None:
+        with self.source.block("def step(_, carried):"):
+            self.source.add(f"[{names_text(s['parameters'])}] = carried")
+            self.write_fused_pass(s, stream)
+            self.source.add(f"return [{names_text(s['yields'])}]")
+        start = names_text(s["args"])
+        self.source.add(
+            f"[{names_text(s['results'])}] = lax.fori_loop(0, {s['passes']}, step, [{start}])"
+        )
+        self.bind_carried(s, s["results"], self.streams)
+
+    def gradients(self, statements: list[Json], stream: int) -> None:
+        """jax.grad takes a function, so the ops between the input and the objective are repeated."""
+        for s in statements:
+            fused = has_hint(s, "fused")
+            if not fused:
+                self.prepare([s], self.flow.reads(s), stream)
+            objective, x = s["args"]
+            with self.source.block(f"def objective({x}):"):
+                for op in self.flow.path_of(s):
+                    self.source.add(
+                        f"{op['name']} = {fill_in(CALLS.expressions[key_of(op)], self.fields(op))}"
+                    )
+                self.source.add(f"return {objective}")
+            self.source.add(f"{s['name']} = jax.grad(objective)({x})")
+            self.memory.allocate(s["name"], {stream}, self.depth)
+            if not fused:
+                self.publish(s["name"], stream)
+
+    def finish(self, outputs: list[str]) -> None:
+        self.source.add(f"return [np.asarray(x) for x in [{names_text(outputs)}]]")

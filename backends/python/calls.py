@@ -1,0 +1,78 @@
+"""Each op of the case format as a piece of source, and the fields that those pieces share."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+from protocol import Json
+
+# Text for str.format, or a function that gets the fields and returns such text.
+Template = str | Callable[[Json], str]
+ELEMENTWISE = frozenset(
+    "neg abs floor sqrt exp log sin cos tanh not add sub mul div rem min max and or xor "  # noqa: SIM905
+    "eq ne lt le gt ge select cast".split()
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Calls:
+    """One runtime's calls. A key is an op, or an op and what `via=` names, such as "sort take"."""
+
+    dtypes: Mapping[str, str]
+    expressions: Mapping[str, Template]
+    # Statements that turn {r}, which is the first operand or a copy of it, into the result.
+    mutations: Mapping[str, Template]
+    uploads: Mapping[str, str]  # Lines that turn the NumPy array {r} into one on the device.
+    downloads: Mapping[str, str]  # Lines that set {r} from {x}.
+    views: frozenset[str]  # The ops whose result may share the first operand's memory.
+
+    def declared_ops(self) -> dict[str, list[str]]:
+        """The harness leaves out the types that the format does not allow."""
+        return {key.split()[0]: list(self.dtypes) for key in {**self.expressions, **self.mutations}}
+
+    def declared_calls(self) -> dict[str, list[str]]:
+        calls = {"input": [*filter(None, self.uploads)], "output": [*filter(None, self.downloads)]}
+        for key in {**self.expressions, **self.mutations}:
+            op, _, via = key.partition(" ")
+            if via:
+                calls.setdefault(op, []).append(via)
+        return calls
+
+
+def key_of(s: Json) -> str:
+    return f"{s['op']} {s.get('via', '')}".strip()
+
+
+def literal(text: str, dtype: str) -> str:
+    if dtype == "bool":
+        return str(text != "0")
+    if dtype[0] != "f":
+        return str(int(text))
+    return repr(float(text)) if text[-1].isdigit() else f'float("{float(text)}")'
+
+
+def fields_of(s: Json, operands: list[Json], dtypes: Mapping[str, str]) -> Json:
+    """Returns the statement's own keys, and what the templates derive from them."""
+    fields = s | dict(zip("xyz", s.get("args", ()), strict=False))
+    fields |= {"type": dtypes[s["dtype"]], "shape": tuple(s["shape"]), "r": s["name"]}
+    fields["is_float"] = s["dtype"][0] == "f"
+    if "value" in s:
+        fields["value"] = literal(s["value"], s["dtype"])
+    if "axes" in s or s["op"] == "iota":
+        axes = fields["axes"] = tuple(s["axes"] if "axes" in s else [s["axis"]])
+        fields["padded"] = tuple(n if i in axes else 1 for i, n in enumerate(s["shape"]))
+    if "axis" in s:
+        axis = s["axis"]
+        fields["at"] = ":, " * axis
+        fields["extent"] = (operands[0] if operands else s)["shape"][axis]
+        fields["after_axis"] = len(s["shape"]) - 1 - axis
+        if s["op"] in ("update", "update_at"):
+            fields["size"] = operands[1]["shape"][axis]
+        if s["op"] == "update":
+            fields["stop"] = s["start"] + max((fields["size"] - 1) * s["step"] + 1, 0)
+        if "step" in s:
+            fields["part"] = f"{s['start']}:{fields['stop']}" + f":{s['step']}" * (s["step"] > 1)
+    return fields
+
+
+def fill_in(template: Template, fields: Json) -> str:
+    return (template if isinstance(template, str) else template(fields)).format(**fields)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/exporters.h"
+
+// A Python worker runs a program by writing it as source, so its own code also writes the exports.
+namespace gpufuzz::python {
+
+Capabilities declared(const std::string& runtime, const std::string& device);
+
+std::string write_script(const Exported& exported);
+
+}  // namespace gpufuzz::python

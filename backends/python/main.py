@@ -1,0 +1,42 @@
+"""The command line of a Python worker: `worker.py NAME`, and for exports `worker.py NAME VERB`."""
+
+import importlib
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+from export import write_script
+from protocol import PROTOCOL, Json, Runtime, UnavailableError, serve
+from writer import Options, Writer
+
+ANY_SIZE = 10**15
+
+
+def main(package: str, title: str, writer: type[Writer]) -> None:
+    """Serves the runtime `package`, whose worker has the modules PACKAGE_runtime and PACKAGE_helpers."""
+    name, *verb = sys.argv[1:] or [package]
+
+    def start(request: Json) -> Runtime:
+        for needed, called in ((package, title), ("numpy", "NumPy")):
+            if importlib.util.find_spec(needed) is None:
+                raise UnavailableError(
+                    f"{sys.executable} has no {called}; install it, or name another in GPUFUZZ_PYTHON"
+                )
+        options = Options(name, request["device"], request["careless"])
+        started: Runtime = importlib.import_module(f"{package}_runtime").start(options)
+        return started
+
+    if not verb:
+        serve(start)
+        return
+    request = json.loads(sys.stdin.buffer.read())
+    options = Options(name, request["device"] or "cuda", request.get("careless", False))
+    if verb == ["declare"]:
+        hello = {"type": "hello", "protocol": PROTOCOL, "huge_bytes": ANY_SIZE}
+        text = json.dumps(hello | writer.declared(options))
+    else:
+        text = write_script(
+            request, writer, Path(sys.argv[0]).with_name(f"{package}_helpers.py"), options
+        )
+    sys.stdout.buffer.write(text.encode())
