@@ -85,6 +85,17 @@ void hint_ops(Plan& plan, Hint hint, double share) {
   });
 }
 
+double draw_fused_share(Plan& plan) {
+  if (plan.backend.lazy) {
+    return plan.random.pick(std::array{0.0, 0.0, 0.5, 1.0});
+  }
+  // Elsewhere each unfused op is a compilation of its own, and cuts the rest in two.
+  constexpr size_t kLongestUnfused = 25;
+  return plan.program.statements.size() > kLongestUnfused
+             ? 1
+             : plan.random.pick(std::array{0.0, 0.8, 1.0});
+}
+
 /// Each case has its own choice of the runtime's calls, and keeps to it most of the time.
 void choose_calls(Plan& plan) {
   std::map<std::string, std::string> chosen;
@@ -344,10 +355,7 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
             backend.pack == 0};
   place_statements(plan);
   if (backend.hints.has(Hint::Fused)) {
-    // Where a backend compiles what is fused, each unfused op cuts its function in two.
-    hint_ops(plan, Hint::Fused,
-             random.pick(backend.lazy ? std::array{0.0, 0.0, 0.0, 0.5, 1.0}
-                                      : std::array{0.0, 0.9, 1.0, 1.0, 1.0}));
+    hint_ops(plan, Hint::Fused, draw_fused_share(plan));
   }
   if (backend.hints.has(Hint::Captured) && random.chance(0.1)) {
     hint_ops(plan, Hint::Captured, 1);

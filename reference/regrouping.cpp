@@ -32,6 +32,19 @@ bool adds_up_elements(const Compute& compute) {
              : Ops{Op::ScatterAdd, Op::Stencil, Op::Matmul}.has(compute.op);
 }
 
+/// How many times one element of the result can take in the largest term.
+double most_terms(const Compute& compute, std::span<const SharedArray> operands) {
+  const Shape& shape = operands.front()->type.shape;
+  int64_t count = compute.op == Op::Matmul       ? shape.back()
+                  : compute.op == Op::ScatterAdd ? operands[1]->size()
+                  : compute.op == Op::Stencil    ? 0
+                                                 : shape[compute.attributes.axis];
+  for (const int64_t weight : compute.attributes.weights) {
+    count += std::abs(weight);
+  }
+  return static_cast<double>(std::max<int64_t>(count, 1));
+}
+
 }  // namespace
 
 void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> operands,
@@ -41,7 +54,7 @@ void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> o
   const bool transparent = kTransparentOps.has(compute.op);
   const bool after_sum = std::ranges::any_of(operands, [](auto& x) { return bool(x->terms); });
   if (!is_float(result.type.dtype) ||
-      !(sums || (after_sum && (multiplies || transparent || adds_up_elements(compute))))) {
+      !(sums || adds_up_elements(compute) || (after_sum && (multiplies || transparent)))) {
     return;
   }
   Terms terms = multiplies ? Terms{1, 1} : Terms{0, kUndetermined};
@@ -55,13 +68,8 @@ void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> o
           multiplies && terms.reach > 0 ? terms.grain * grain : std::min(terms.grain, grain);
     }
   }
-  if (adds_up_elements(compute)) {
-    const Shape& shape = operands.front()->type.shape;
-    terms.reach *= static_cast<double>(compute.op == Op::Matmul ? shape.back()
-                                                                : shape[compute.attributes.axis]);
-  } else {
-    result.terms = terms;
-  }
+  terms.reach *= adds_up_elements(compute) ? most_terms(compute, operands) : 1;
+  result.terms = terms;
   const Rounding rounding(result.type.dtype, Op::Add, accuracy);
   if (after_sum && !transparent && terms.reach > std::ldexp(terms.grain, rounding.precision)) {
     for (int64_t i = 0; i < result.size(); ++i) {

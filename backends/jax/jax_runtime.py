@@ -12,9 +12,6 @@ from protocol import Json, UnavailableError
 from runtime import SCRUB_BYTE, Runtime
 from writer import Options, Script
 
-# Each op that runs by itself leaves a compiled program for its shape behind.
-PROGRAMS_KEPT = 1000
-
 
 def free_device_memory() -> int:
     """JAX only knows of its own pool, so this asks the driver."""
@@ -29,7 +26,6 @@ def free_device_memory() -> int:
 class JaxRuntime(Runtime):
     def __init__(self, options: Options) -> None:
         super().__init__(JaxWriter, jax_helpers, options)
-        self.programs = 0
 
     def describe(self) -> Json:
         if not self.options.on_gpu:
@@ -37,14 +33,7 @@ class JaxRuntime(Runtime):
         versions = {"jax": jax.__version__, "gpu": jax.devices()[0].device_kind}
         return {"versions": versions, "free_memory": free_device_memory()}
 
-    def prepare(self, program: Json) -> None:
-        self.programs += 1
-        if self.programs > PROGRAMS_KEPT:
-            self.forget_compilations()
-        super().prepare(program)
-
     def forget_compilations(self) -> None:
-        self.programs = 0
         jax.clear_caches()  # type: ignore[no-untyped-call]
         super().forget_compilations()
 

@@ -115,4 +115,6 @@ class JaxWriter(Writer):
                 self.publish(s["name"], stream)
 
     def finish(self, outputs: list[str]) -> None:
-        self.source.add(f"return [np.asarray(x) for x in [{names_text(outputs)}]]")
+        if any(s.get("via") == "async" for s in self.flow.statements):
+            outputs = [f"np.asarray({name})" for name in outputs]
+        self.source.add(f"return [{names_text(outputs)}]")

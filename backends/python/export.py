@@ -22,9 +22,8 @@ wrong_runs = 0
 for number in range({runs}):
 {unpack}    outputs = run(*[x.copy() for x in inputs])
     wrong = {leak}
-    for output, (name, {at}expected{radius}) in zip(outputs, checks):
-        actual = output{pick}
-        if {differs}:
+    for actual, (name, {at}expected{radius}) in zip(outputs, checks):
+{pick}        if {differs}:
             wrong = True
             if wrong_runs == 0:
                 print(f"{{name}}: expected {{expected.tolist()}}, got {{actual.tolist()}}")
@@ -116,7 +115,7 @@ def main_text(request: Json, inputs: list[Json], run: str, runs: int) -> str:
             leak=LEAK if "memory.append" in run else "False",
             at="places, " * sampled,
             radius=", radius" * inexact,
-            pick=".ravel()[places]" * sampled,
+            pick="        actual = actual.ravel()[places]\n" * sampled,
             differs=differs,
             advice=ADVICE * (" stall(" in run),
         )
@@ -141,7 +140,7 @@ def needed_from(modules: list[Path], text: str) -> tuple[str, str]:
         texts += [pieces[name][1] for name in (used & pieces.keys()) - needed]
         needed |= used
     chosen = [piece for name, piece in pieces.items() if name in needed]
-    imports = "".join(sorted(piece + "\n" for is_import, piece in chosen if is_import))
+    imports = "".join(piece + "\n" for is_import, piece in chosen if is_import)
     return imports, "".join(piece + "\n\n" for is_import, piece in chosen if not is_import)
 
 

@@ -17,7 +17,7 @@ NUMPY_TYPES = {
     "f64": "float64",
 }
 LARGEST_HELD = 1 << 24
-PLAIN_NAME = re.compile(r"[gpruvwxyz]\d*[a-z]?(?<![a-z]{2})")
+PLAIN_NAME = re.compile(r"[a-z]|[a-eg-rt-z]\d+[a-z]?")
 
 
 def size_in_bytes(statement: Json) -> int:

@@ -17,6 +17,8 @@ SCRUB_BYTE = 0x5A
 GIBIBYTE = 1 << 30
 # Rounds and most of the reducer's edits leave the compiled functions as they are.
 FUNCTIONS_KEPT = 64
+# Even op by op, a runtime keeps something for each new shape.
+PROGRAMS_KEPT = 2000
 
 
 def is_preloaded() -> bool:
@@ -31,6 +33,7 @@ class Runtime(abc.ABC):
         self.names: dict[str, Any] = vars(script_helpers) | vars(helpers) | {"memory": []}
         self.functions: dict[str, object] = {}  # By their source.
         self.script: Script | None = None
+        self.programs = 0
         # Collections then happen only where a case says, and skip the runtime's own objects.
         gc.collect()
         gc.freeze()
@@ -56,6 +59,7 @@ class Runtime(abc.ABC):
         """Undoes what a run has set, and hands back what later runs would not use."""
 
     def forget_compilations(self) -> None:
+        self.programs = 0
         self.functions.clear()
         gc.collect()
 
@@ -72,9 +76,9 @@ class Runtime(abc.ABC):
     def prepare(self, program: Json) -> None:
         self.script = None
         script = self.writer(program, self.options).write()
-        if len(self.functions) >= FUNCTIONS_KEPT and not self.functions.keys() >= {
-            *script.functions.values()
-        }:
+        self.programs += 1
+        known = all(text in self.functions for text in script.functions.values())
+        if self.programs > PROGRAMS_KEPT or (len(self.functions) >= FUNCTIONS_KEPT and not known):
             self.forget_compilations()
         for name, text in script.functions.items():
             if text not in self.functions:

@@ -390,7 +390,7 @@ class Writer(abc.ABC):
 
     def collect(self, mode: str, s: Json) -> None:
         if self.garbage > 0:
-            self.source.add("gc.collect()")
+            self.source.add("gc.collect(0)")
             self.garbage = 0
             if mode:
                 self.count(mode, s)

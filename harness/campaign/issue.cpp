@@ -92,7 +92,7 @@ std::string issue_text(const Case& reduced, const std::vector<ScriptRun>& forms)
   const Kind kind = header.rate->kind;
   std::string text = fmt::format("# {}: {}{}\n\n", header.backend,
                                  kind == Kind::Mismatch ? "wrong result" : name_of(kind),
-                                 parts.empty() ? "" : escape_markdown(" with " + join(parts)));
+                                 parts.empty() ? "" : " with " + escape_markdown(join(parts)));
   for (const std::string& note : header.notes) {
     text += "- " + escape_markdown(note) + "\n";
   }

@@ -32,7 +32,7 @@ void Triage::add_known(const ManifestRow& row, const Case& known) {
       (choice.careless && !here.careless) || (choice.require_eviction && !here.require_eviction)) {
     return;
   }
-  const Trigger trigger = trigger_of(known.program);
+  const Trigger trigger = trigger_of(known.program, target_.capabilities().lazy);
   bugs_.push_back({finding_id(target_.name(), *row.expect, trigger),
                    *row.expect,
                    trigger,

@@ -218,7 +218,7 @@ std::optional<Case> Triage::reduce_and_report(const Failure& failure, const Test
   const Repro repro = shrink_or_keep(failure, tester, reducer, file);
   // The ops of a case that was not reduced say nothing about the bug.
   const Trigger trigger = options_.reduce && (!tester.expired() || group.empty())
-                              ? trigger_of(repro.written.program)
+                              ? trigger_of(repro.written.program, tester.backend().lazy)
                               : Trigger{group};
   finding.id = finding_id(target_.name(), tester.kind(), trigger);
   finding.reduce_seconds = std::chrono::duration<double>(Clock::now() - start).count();

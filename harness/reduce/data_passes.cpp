@@ -42,6 +42,19 @@ constexpr std::array<std::pair<DType, DType>, 7> kSimplerDTypes{{{DType::F64, DT
                                                                  {DType::U32, DType::I32},
                                                                  {DType::I64, DType::I32}}};
 
+/// A run-time start from 0 to 3 leaves room for the arrays to shrink.
+constexpr size_t kSmallStarts = 4;
+
+Names starts_in(const Block& block) {
+  Names starts;
+  for_each<Compute>(block, [&](const Compute& compute) {
+    if (compute.op == Op::SliceAt || compute.op == Op::UpdateAt) {
+      starts.push_back(compute.operands.back());
+    }
+  });
+  return starts;
+}
+
 Number converted(Number number, DType from, DType to) {
   const double value = number.as_double(from);
   return Number::of(to, std::abs(value) < 1e9 ? value : 1);
@@ -139,10 +152,28 @@ uint64_t distinct_seed(size_t n) {
   return n < seeds.size() ? seeds[n] : 100 + n;
 }
 
+size_t count_start_changes(const Program& program) {
+  return starts_in(program.statements).size() * kSmallStarts;
+}
+
+void lower_start(const Edit& edit) {
+  const Name name = starts_in(edit.block())[edit.first / kSmallStarts];
+  const auto start = static_cast<int64_t>(kSmallStarts - 1 - edit.first % kSmallStarts);
+  for_each<Input>(edit.block(), [&](Input& input) {
+    const auto* literal = std::get_if<Literal>(input.data.data());
+    if (input.name == name &&
+        (literal == nullptr || std::abs(literal->values[0].integer) > start)) {
+      input.data = {Literal{{{.integer = start}}}};
+    }
+  });
+}
+
 void simplify_data(const Edit& edit) {
+  const Names starts = starts_in(edit.block());
   size_t item = edit.first;
   for_covered_values(edit, [&](Statement& statement) {
-    if (auto* input = statement.as<Input>()) {
+    if (auto* input = statement.as<Input>();
+        input != nullptr && std::ranges::count(starts, input->name) == 0) {
       input->data = {default_data(input->type.dtype, distinct_seed(item))};
     }
     ++item;

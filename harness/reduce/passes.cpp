@@ -8,6 +8,7 @@ std::span<const Pass> passes() {
   // likelier to fail. Stress comes last, because it is what keeps the others failing.
   static constexpr auto kPasses = std::to_array<Pass>({
       {"tighten the cap", count_once, tighten_cap, false},
+      {"keep only the graph", count_once, keep_only_the_graph, false},
       {"cap extents", count_ceilings, cap_extents, false},
       {"drop outputs and what they need", count_outputs, drop_outputs_and_dead, true},
       {"drop outputs", count_outputs, drop_outputs, true},
@@ -21,6 +22,7 @@ std::span<const Pass> passes() {
       {"replace by values", count_values, replace_by_literal_inputs, false},
       {"delete pairs", count_pairs, delete_pair, false},
       {"share inputs", count_values, share_inputs, false},
+      {"lower starts", count_start_changes, lower_start, false},
       {"shrink extents", count_extent_changes, shrink_extent, false},
       {"remove axes", count_axes, remove_axis, false},
       {"simplify types", count_dtype_changes, simplify_dtype, false},

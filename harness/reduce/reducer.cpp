@@ -21,16 +21,6 @@ auto& part_of(CaseType& whole, size_t part) {
 
 size_t hash_of(const Case& hashed) { return std::hash<std::string>()(print_case(hashed)); }
 
-bool has_discarded_ops(const Program& program) {
-  const auto ops = [](const Block& block) {
-    return std::ranges::count_if(block, is_value_statement) -
-           std::ranges::count_if(block, &Statement::is<Input>);
-  };
-  Block needed = program.statements;
-  remove_dead(needed);
-  return ops(needed) < ops(program.statements);
-}
-
 /// Whether a lazy backend may launch other kernels, or in another order, for the one program.
 bool may_move_launches(Program before, Program after) {
   for (Program* program : {&before, &after}) {
@@ -156,18 +146,18 @@ void Reducer::raise_rate() {
 }
 
 Features Reducer::keep_needed_features() {
-  const Features present = features_of(best_.program);
+  const Features present = features_of(best_.program, tester_.backend().lazy);
   if (present.empty() || try_program(without(best_.program, present))) {
     return {};
   }
   // Taking one away can make another needless, as when a stall's launch moves.
   for (bool removed = true; removed;) {
     removed = false;
-    for (const Feature feature : features_of(best_.program).values()) {
+    for (const Feature feature : features_of(best_.program, tester_.backend().lazy).values()) {
       removed |= try_program(without(best_.program, Features{feature}));
     }
   }
-  return features_of(best_.program);
+  return features_of(best_.program, tester_.backend().lazy);
 }
 
 std::optional<Case> Reducer::propose(const Pass& pass, size_t part, size_t first,
@@ -180,7 +170,7 @@ std::optional<Case> Reducer::propose(const Pass& pass, size_t part, size_t first
   try {
     validate(program);
     // A lazy backend runs what no output needs apart from the rest, which may reach another bug.
-    if (tester_.backend().lazy && !has_discarded_ops(before)) {
+    if (tester_.backend().lazy && !features_of(before, true).has(Feature::Discards)) {
       remove_dead(program.statements);
     }
   } catch (const InvalidProgram&) {

@@ -162,7 +162,8 @@ int run_reduce(const ReduceOptions& options, Console& console) {
   const Repro repro = reduce_to_file(reducer, tester, target.header(), file, console);
 
   const Program& reduced = repro.written.program;
-  const Finding finding{.id = finding_id(target.name(), tester.kind(), trigger_of(reduced)),
+  const Finding finding{.id = finding_id(target.name(), tester.kind(),
+                                         trigger_of(reduced, target.capabilities().lazy)),
                         .statements = statement_count(repro.written),
                         .fails = repro.tally.fails,
                         .runs = repro.tally.runs,

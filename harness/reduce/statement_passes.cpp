@@ -255,6 +255,33 @@ void replace_by_add(const Edit& edit) {
   });
 }
 
+/// Where the runtime chooses streams and frees by itself, a lifetime bug often needs only the
+/// graph. That makes all later candidates of one small kernel, which is compiled already.
+void keep_only_the_graph(const Edit& edit) {
+  if (!edit.backend.lazy) {
+    return;
+  }
+  const Type plain{DType::I32, {1}};
+  size_t inputs = 0;
+  for_each<Input>(edit.block(), [&](Input& input) {
+    if (input.type != plain) {
+      input.type = plain;
+      input.data = {default_data(plain.dtype, distinct_seed(inputs))};
+    }
+    ++inputs;
+  });
+  for_each<Compute>(edit.block(), [&](Compute& compute) {
+    if (compute.operands.empty()) {
+      compute.op = Op::Fill;
+      compute.attributes = {plain.dtype, plain.shape, {.integer = 3}};
+    } else {
+      compute.op = Op::Add;
+      compute.operands = {compute.operands.front(), compute.operands.back()};
+      compute.attributes = {};
+    }
+  });
+}
+
 void replace_by_reverse(const Edit& edit) {
   for_operand(edit, [](Compute& compute, const Name& /*operand*/) {
     if (kStrideOps.has(compute.op) && compute.op != Op::Reverse) {

@@ -29,7 +29,9 @@ void tighten_cap(const Edit& edit) {
 
 void remove_features(const Edit& edit) {
   const Feature feature = all_of<Feature>().rbegin()[edit.first];
-  edit.program = without(std::move(edit.program), Features{feature});
+  if (features_of(edit.program, edit.backend.lazy).has(feature)) {
+    edit.program = without(std::move(edit.program), Features{feature});
+  }
 }
 
 void delete_stress(const Edit& edit) {

@@ -32,6 +32,16 @@ bool touches(const Compute& compute, const std::unordered_set<Name>& names) {
                              [&](const Name& name) { return names.contains(name); });
 }
 
+bool has_discarded_ops(const Program& program) {
+  const auto ops = [](const Block& block) {
+    return std::ranges::count_if(block, is_value_statement) -
+           std::ranges::count_if(block, &Statement::is<Input>);
+  };
+  Block needed = program.statements;
+  remove_dead(needed);
+  return ops(needed) < ops(program.statements);
+}
+
 Op stand_in_for(Op op) { return kStrideOps.has(op) ? Op::Reverse : op; }
 
 std::set<std::string> calls_in(Block block) {
@@ -47,6 +57,9 @@ std::set<std::string> calls_in(Block block) {
 }  // namespace
 
 Program without(Program program, Features features) {
+  if (features.has(Feature::Discards)) {
+    remove_dead(program.statements);
+  }
   Settings& settings = program.settings;
   settings.heap = features.has(Feature::SmallHeap) ? std::nullopt : settings.heap;
   settings.lazy_gc = !features.has(Feature::LazyGc) && settings.lazy_gc;
@@ -78,18 +91,19 @@ Program without(Program program, Features features) {
   return program;
 }
 
-Features features_of(const Program& program) {
+Features features_of(const Program& program, bool lazy) {
   Features present;
   for (const Feature feature : all_of<Feature>()) {
-    if (without(program, Features{feature}) != program) {
+    if (feature == Feature::Discards ? lazy && has_discarded_ops(program)
+                                     : without(program, Features{feature}) != program) {
       present.insert(feature);
     }
   }
   return present;
 }
 
-Trigger trigger_of(const Program& reduced) {
-  Trigger trigger{features_of(reduced)};
+Trigger trigger_of(const Program& reduced, bool lazy) {
+  Trigger trigger{features_of(reduced, lazy)};
   const auto empty = empty_values(reduced.statements);
   for_each<Compute>(reduced.statements, [&](const Compute& compute) {
     trigger.ops.insert(compute.op);
@@ -126,7 +140,7 @@ bool could_trigger(const Program& program, const Trigger& trigger) {
 std::vector<Program> without_parts(const Program& program, const Trigger& trigger,
                                    const Accuracy& accuracy) {
   std::vector<Program> rests;
-  for (const Feature feature : (trigger.features & features_of(program)).values()) {
+  for (const Feature feature : (trigger.features & features_of(program, true)).values()) {
     // Poison only shows stale memory, which the failure may also get by a block's reuse.
     if (feature != Feature::Poison) {
       rests.push_back(without(program, Features{feature}));

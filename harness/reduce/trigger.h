@@ -10,6 +10,7 @@ namespace gpufuzz {
 /// A kind of stress or hint that a program can have or lack as a whole. Where several would do
 /// for a failure, the later ones are kept, so that one bug ends with one set of them.
 enum class Feature : uint8_t {
+  Discards,  ///< Ops that no output needs, which a lazy backend runs apart from the rest.
   Captured,
   Calls,
   InPlace,
@@ -32,18 +33,18 @@ template <>
 struct Spelling<Feature> {
   static constexpr std::string_view kWhat = "feature";
   static constexpr auto kNames =
-      spelled("captured", "via", "inplace", "donated", "fused", "fail-alloc", "small-heap", "boxed",
-              "external", "pinned", "lazy-gc", "tiny-nursery", "evict", "early-release", "streams",
-              "stall", "poison");
+      spelled("discarded results", "captured", "via", "inplace", "donated", "fused", "fail-alloc",
+              "small-heap", "boxed", "external", "pinned", "lazy-gc", "tiny-nursery", "evict",
+              "early-release", "streams", "stall", "poison");
 };
 using Features = EnumSet<Feature>;
 
 /// These choose how a program is written for the runtime. All the others are stress.
-constexpr Features kSpellings{Feature::Captured, Feature::Calls, Feature::InPlace, Feature::Donated,
-                              Feature::Fused};
+constexpr Features kSpellings{Feature::Discards, Feature::Captured, Feature::Calls,
+                              Feature::InPlace,  Feature::Donated,  Feature::Fused};
 
 Program without(Program program, Features features);
-Features features_of(const Program& program);
+Features features_of(const Program& program, bool lazy = false);
 
 /// Ops that a runtime can do by changing strides. The reducer turns the others into `reverse`
 /// where it can, so that one stands for them all in a trigger.
@@ -60,7 +61,7 @@ struct Trigger {
   bool operator==(const Trigger&) const = default;
 };
 
-Trigger trigger_of(const Program& reduced);
+Trigger trigger_of(const Program& reduced, bool lazy = false);
 
 /// Whether a validated program has the ops and the calls of the trigger.
 bool could_trigger(const Program& program, const Trigger& trigger);

@@ -25,6 +25,13 @@ TEST(Regrouping, LeavesExactWhatIsExactInEveryOrder) {
   EXPECT_EQ(regrouped(std::string(kCancelling) + "e = add d a\nf = mul e b\noutput f").radius, 0);
 }
 
+TEST(Regrouping, CoversATermThatIsMovedIntoAScatter) {
+  const Ball ball = regrouped(
+      std::string(kCancelling) +
+      "k = input i32[1] values=[0]\nm = neg b\ne = scatter_add a k m\nf = add e c\noutput f");
+  EXPECT_LE(std::abs(((4096.5F + 0x1p-13F) - 4096.0F) - ball.value), ball.radius);
+}
+
 TEST(Regrouping, EndsAtAnOpThatIsNoArithmetic) {
   EXPECT_EQ(regrouped(std::string(kCancelling) + "e = max d c\nf = add e c\noutput f").radius, 0);
 }
