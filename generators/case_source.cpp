@@ -69,7 +69,7 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
           " needs ops or memory that the backend lacks, or that --skip-op removes");
     }
     if (runs && (named || (options.families.empty() && !family.opt_in))) {
-      const int boost = family.packs && options.backend.pack > 0 ? 3 : 1;
+      const int boost = family.packs && options.backend.pack > 0 ? 6 : 1;
       choices.insert(choices.end(), family.weight * boost,
                      {family.name, family_generator(family, options)});
     }

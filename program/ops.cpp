@@ -197,14 +197,6 @@ Type gradient(const Attributes& /*unused*/, Operands in) {
   return in[1];
 }
 
-void check_extents(const Shape& shape) {
-  require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
-  require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }),
-          "an extent is negative");
-  require(nominal_count(shape) <= limits::kHugeElements,
-          "the array is past the limit of 16,777,216 elements, and of 2^33 for a huge one");
-}
-
 /// Only what can be worked out element by element may make or read a huge array.
 void check_huge(Op op, Operands in, const Type& result) {
   constexpr Ops kMoves{Op::Fill,      Op::Iota,   Op::Reshape, Op::Transpose,
@@ -287,8 +279,16 @@ DType subject_of(Op op, const Attributes& attributes, std::span<const Type> oper
   return operands.empty() ? attributes.dtype : operands[op == Op::Select ? 1 : 0].dtype;
 }
 
+void check_extents(const Shape& shape) {
+  typing::require(std::ssize(shape) <= limits::kRank, "the rank is past the limit of 4");
+  typing::require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }),
+                  "an extent is negative");
+  typing::require(nominal_count(shape) <= limits::kHugeElements,
+                  "the array is past the limit of 16,777,216 elements, and of 2^33 for a huge one");
+}
+
 void check_shape(const Shape& shape) {
-  typing::check_extents(shape);
+  check_extents(shape);
   typing::require(nominal_count(shape) <= limits::kArrayElements,
                   "the array is past the limit of 16,777,216 elements");
 }
@@ -308,9 +308,9 @@ Type result_type(Op op, const Attributes& attributes, std::span<const Type> oper
     if (!signature.dtypes.has(subject_of(op, attributes, operands))) {
       throw InputError("it applies only to " + join(signature.dtypes.names()));
     }
-    typing::check_extents(attributes.shape);
+    check_extents(attributes.shape);
     Type result = signature.result(attributes, operands);
-    typing::check_extents(result.shape);
+    check_extents(result.shape);
     typing::check_huge(op, operands, result);
     return result;
   } catch (const InputError& error) {

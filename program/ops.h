@@ -103,7 +103,10 @@ DType subject_of(Op op, const Attributes& attributes, std::span<const Type> oper
 /// Throws InputError if the op does not apply.
 Type result_type(Op op, const Attributes& attributes, std::span<const Type> operands);
 
-/// Throws InputError if a shape is past the limits of an array that the reference holds.
+/// Throws InputError if no array can have the shape.
+void check_extents(const Shape& shape);
+
+/// The same for an array that the reference has to hold.
 void check_shape(const Shape& shape);
 
 /// Whether the reference never holds such an array, and only works out chosen elements of it.

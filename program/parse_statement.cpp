@@ -90,6 +90,7 @@ Seeded parse_seeded(Words& words, DType dtype) {
 
 Input parse_input(Name name, Words& words, const std::filesystem::path& folder) {
   Input input{std::move(name), words.take_type()};
+  check_shape(input.type.shape);
   const DType dtype = input.type.dtype;
   do {
     if (const auto list = words.take_key("values")) {

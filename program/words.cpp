@@ -93,7 +93,7 @@ Type Words::take_type() {
     throw InputError(in_quotes(word) + " is not a type; write it like f32[3,4], or f32[]");
   }
   Type type{parse_named<DType>(word.substr(0, bracket)), parse_integer_list(word.substr(bracket))};
-  check_shape(type.shape);
+  check_extents(type.shape);
   return type;
 }
 

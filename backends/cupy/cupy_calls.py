@@ -82,6 +82,7 @@ MUTATIONS: dict[str, Template] = {
     "update_at": "{r}[{at}window({z}, {size}, {extent})] = {y}",
 }
 
+ASYNCHRONOUS = "{r} = {x}.get(out=cupyx.empty_pinned({shape}, {type}), blocking=False)"
 EMPTY = "host, {r} = {host}, cp.empty({shape}, {type})\n"
 CALLS = Calls(
     dtypes={dtype: f'"{name}"' for dtype, name in NUMPY_TYPES.items()},
@@ -97,12 +98,12 @@ CALLS = Calls(
         + "{r}.data.copy_from_host_async(host.ctypes.data, host.nbytes, {stream})\n{r}_source = host",
     },
     downloads={
-        "": "{r} = {x}.get(out=cupyx.empty_pinned({shape}, {type}), blocking=False)",
+        "": ASYNCHRONOUS,
         "blocking": "{r} = {x}.get()",
         "asnumpy": "{r} = cp.asnumpy({x}, blocking=False)",
         "fortran": '{r} = {x}.get(order="F")',
         "stream": "{r} = {x}.get({stream}, blocking=False)",
-        "use": "{r} = {x}.get()",
+        "use": ASYNCHRONOUS,
     },
     views=frozenset(
         ["reshape", "transpose", "broadcast", "slice", "reverse", "alias", "stop_gradient"]

@@ -55,6 +55,16 @@ class Channel:
         self.output.flush()
 
 
+def root_cause(error: BaseException) -> str:
+    """Returns the line that tells an error from others, which a compiler wraps in much else."""
+    while inner := getattr(error, "inner_exception", None) or error.__cause__:
+        error = inner
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    compiler = [line[line.index("error: ") :] for line in lines[1:] if ": error: " in line]
+    # Triton quotes the source first.
+    return f"{type(error).__name__}: {(compiler or [lines[-lines[0].startswith('at ')]])[0]}"
+
+
 def serve(start_runtime: Callable[[Json], Runtime]) -> None:
     """Answers the harness until it closes the pipe."""
     channel = Channel()
@@ -77,5 +87,5 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
         except Exception as error:
             traceback.print_exc()
             report["type"] = runtime.classify(error)
-            report["message"] = f"{type(error).__name__}: {error}"
+            report["message"] = root_cause(error)
         channel.send(report, b"".join(outputs))

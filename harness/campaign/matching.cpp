@@ -64,10 +64,16 @@ std::optional<Triage::Bug> Triage::next_likely(const Suspect& suspect) const {
       if (bug.message == without_numbers(failure.detail)) {
         return bug;
       }
-    } else if (std::ranges::count(bug.groups, suspect.group) > 0 &&
-               could_trigger(suspect.failing.program, bug.trigger)) {
-      bug.trigger.features = suspect.group;
-      return bug;
+    } else if (could_trigger(suspect.failing.program, bug.trigger)) {
+      // Where ops or calls tell the bug, further stress is only one more way to bring it out.
+      const bool specific = !bug.trigger.ops.empty() || !bug.trigger.calls.empty();
+      if (std::ranges::count(bug.groups, suspect.group) > 0) {
+        bug.trigger.features = suspect.group;
+        return bug;
+      }
+      if (specific && (bug.trigger.features - suspect.group).empty()) {
+        return bug;
+      }
     }
   }
   return std::nullopt;

@@ -211,7 +211,8 @@ class ReplayRun {
     const auto& [target, tally, runner] = result;
     const Kind kind = *tally.failure.kind;
     const std::string name = "case-" + std::to_string(summary_.findings.size()) + ".case";
-    Finding finding{.id = finding_id(target.name(), kind, trigger_of(stored.program)),
+    Finding finding{.id = finding_id(target.name(), kind,
+                                     trigger_of(stored.program, target.capabilities().lazy)),
                     .kind = kind,
                     .known = kind == row.expect,
                     .original = name,
