@@ -45,6 +45,7 @@ Json reply_json(const Capabilities& declared) {
           {"rounds", declared.rounds},
           {"pack", declared.pack},
           {"huge_bytes", declared.huge_bytes},
+          {"keeps_memory", declared.keeps_memory},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
           {"run_seconds", Seconds(declared.run_deadline).count()}};
 }
@@ -141,6 +142,7 @@ Capabilities decode_hello(const Json& json) {
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
   declared.pack = static_cast<int64_t>(number_within(json, "pack", 0, 0, 1000));
   declared.huge_bytes = bytes_under(json, "huge_bytes");
+  declared.keeps_memory = json.value("keeps_memory", false);
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
   return declared;

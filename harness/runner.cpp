@@ -40,7 +40,8 @@ Execution WorkerRunner::collect() {
 
 void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
   // A case with warm-ups depends on its worker's past, so no other trial may be part of that.
-  if (!trial.warmups().empty() && last_trial_ != trial.id()) {
+  const bool crowded = backend_.keeps_memory && huge_bytes_of(trial.program().statements) > 0;
+  if ((crowded || !trial.warmups().empty()) && last_trial_ != trial.id()) {
     restart();
   }
   for (int64_t left = last_trial_ == trial.id() ? 0 : trial.warm_runs(); left > 0; --left) {

@@ -76,7 +76,8 @@ struct Capabilities {
   /// Where each compilation has a fixed cost: up to this many value statements of independent
   /// programs are packed into one case.
   int64_t pack = 0;
-  uint64_t huge_bytes = 0;  ///< What the huge arrays of a case may add up to.
+  uint64_t huge_bytes = 0;    ///< What the huge arrays of a case may add up to.
+  bool keeps_memory = false;  ///< Its pool never shrinks, so a huge case needs a fresh worker.
   Duration prepare_deadline = std::chrono::seconds(60);
   Duration run_deadline = std::chrono::seconds(30);
 

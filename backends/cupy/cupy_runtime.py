@@ -1,7 +1,7 @@
 """Starts CuPy."""
 
 from protocol import Json, UnavailableError
-from runtime import SCRUB_BYTE, Runtime
+from runtime import MOST_OF_THE_CARD, Runtime
 from writer import Options, Script
 
 try:
@@ -11,7 +11,6 @@ except ImportError as error:
     raise UnavailableError(f"CuPy cannot be imported: {error}") from error
 from cupy_writer import CupyWriter
 
-MOST_OF_THE_CARD = 0.75
 
 
 class CupyRuntime(Runtime):
@@ -30,10 +29,6 @@ class CupyRuntime(Runtime):
             "toolkit": f"{toolkit // 1000}.{toolkit % 1000 // 10}",
         }
         return {"versions": versions, "free_memory": cp.cuda.runtime.memGetInfo()[0]}
-
-    def scribble(self, size: int, stream: int | None) -> object:
-        with cp.cuda.Stream.null if stream is None else self.names[f"s{stream}"]:
-            return cp.full(size, SCRUB_BYTE, "uint8")
 
     def synchronize(self) -> None:
         cp.cuda.Stream.null.use()

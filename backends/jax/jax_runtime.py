@@ -4,13 +4,12 @@ import ctypes
 import os
 
 import jax
-import jax.extend.backend
 import jax_helpers
 import numpy as np
 from jax_writer import JaxWriter
 from protocol import Json, UnavailableError
-from runtime import SCRUB_BYTE, Runtime
-from writer import Options, Script
+from runtime import Runtime
+from writer import Options
 
 
 def free_device_memory() -> int:
@@ -24,8 +23,7 @@ def free_device_memory() -> int:
 
 
 class JaxRuntime(Runtime):
-    def __init__(self, options: Options) -> None:
-        super().__init__(JaxWriter, jax_helpers, options)
+    huge_share = 0.15  # Its pool grows by doubling, and tuning a kernel copies the operands.
 
     def describe(self) -> Json:
         if not self.options.on_gpu:
@@ -37,19 +35,11 @@ class JaxRuntime(Runtime):
         jax.clear_caches()  # type: ignore[no-untyped-call]
         super().forget_compilations()
 
-    def scribble(self, size: int, stream: int | None) -> object:
-        return jax.device_put(np.full(size, SCRUB_BYTE, np.uint8)).block_until_ready()
-
     def synchronize(self) -> None:
-        self.scribble(1, None)
+        jax.device_put(np.zeros(1)).block_until_ready()
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return "RESOURCE_EXHAUSTED" in str(error)
-
-    def tidy_up(self, script: Script, had_huge: bool) -> None:
-        if had_huge and self.options.on_gpu:
-            # Its pool never shrinks, and cannot join the regions of two earlier arrays.
-            jax.extend.backend.clear_backends()  # type: ignore[no-untyped-call]
 
 
 def start(options: Options) -> Runtime:
@@ -65,4 +55,4 @@ def start(options: Options) -> Runtime:
         jax.devices()
     except (RuntimeError, AssertionError) as error:
         raise UnavailableError(f"JAX {jax.__version__} finds no such device: {error}") from error
-    return JaxRuntime(options)
+    return JaxRuntime(JaxWriter, jax_helpers, options)

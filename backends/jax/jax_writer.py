@@ -36,6 +36,7 @@ class JaxWriter(Writer):
             "gpu_jobs": 16,
         }
         if options.on_gpu:
+            declared["keeps_memory"] = True
             declared["hints"].append("pinned")
             declared["stress"].append("evict")
             declared |= {"driver_stress": ["stall", "poison"], "footprint": 1024 * MEBIBYTE}

@@ -20,7 +20,7 @@ MAIN = """\
 print({versions})
 wrong_runs = 0
 for number in range({runs}):
-{unpack}    outputs = run(*[x.copy() for x in inputs])
+{unpack}{scrub}    outputs = run(*[x.copy() for x in inputs])
     wrong = {leak}
     for actual, (name, {at}expected{radius}) in zip(outputs, checks):
 {pick}        if {differs}:
@@ -112,6 +112,7 @@ def main_text(request: Json, inputs: list[Json], run: str, runs: int) -> str:
             runs=runs * len(data_sets),
             unpack="    inputs, checks = data_sets[number % len(data_sets)]\n"
             * (len(data_sets) > 1),
+            scrub="    scrub()\n" * ("def scrub" in run),
             leak=LEAK if "memory.append" in run else "False",
             at="places, " * sampled,
             radius=", radius" * inexact,
@@ -155,8 +156,9 @@ def write_script(request: Json, writer_class: type[Writer], helpers: Path, optio
         start += f"{names_text(names)} = {names_text([writer.new_stream] * len(names))}\n"
     start += f"PRELOAD = {request['preload']!r}\n" * (" stall(" in script.run)
     start += "memory = []\n" * ("memory.append" in script.run)
-    body = "".join(text + "\n" for text in [*script.functions.values(), script.run])
-    body += main_text(request, script.flow.inputs, script.run, runs=20 if options.on_gpu else 3)
+    scrub = [writer.write_scrub()] if stalls or script.streams else []
+    body = "".join(text + "\n" for text in [*script.functions.values(), script.run, *scrub])
+    body += main_text(request, script.flow.inputs, body, runs=20 if options.on_gpu else 3)
     imports, functions = needed_from(
         [Path(__file__).with_name("script_helpers.py"), helpers], start + body
     )

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import script_helpers
-from flow import NUMPY_TYPES, is_huge, size_in_bytes
+from flow import NUMPY_TYPES, is_huge
 from protocol import Json
 from writer import Options, Script, Writer
 
-SCRUB_BYTE = 0x5A
 GIBIBYTE = 1 << 30
+MOST_OF_THE_CARD = 0.75  # Each runtime's pool is limited to this.
 # Rounds and most of the reducer's edits leave the compiled functions as they are.
 FUNCTIONS_KEPT = 64
 # Even op by op, a runtime keeps something for each new shape.
@@ -28,11 +28,14 @@ def is_preloaded() -> bool:
 class Runtime(abc.ABC):
     """Create it once its runtime is imported."""
 
+    # Of the free memory. The rest is for temporaries, and for whoever shares the device.
+    huge_share = 0.5
+
     def __init__(self, writer: type[Writer], helpers: types.ModuleType, options: Options) -> None:
         self.writer, self.options = writer, options
         self.names: dict[str, Any] = vars(script_helpers) | vars(helpers) | {"memory": []}
         self.functions: dict[str, object] = {}  # By their source.
-        self.script: Script | None = None
+        self.prepared: tuple[Writer, Script] | None = None
         self.programs = 0
         # Collections then happen only where a case says, and skip the runtime's own objects.
         gc.collect()
@@ -44,18 +47,13 @@ class Runtime(abc.ABC):
         """Returns the versions, and on a GPU its free memory."""
 
     @abc.abstractmethod
-    def scribble(self, size: int, stream: int | None) -> object:
-        """Returns a block that is filled with SCRUB_BYTE."""
-
-    @abc.abstractmethod
     def synchronize(self) -> None:
         """Waits for the device. Raises if the device is of no further use."""
 
     @abc.abstractmethod
     def is_out_of_memory(self, error: Exception) -> bool: ...
 
-    @abc.abstractmethod
-    def tidy_up(self, script: Script, had_huge: bool) -> None:
+    def tidy_up(self, script: Script, had_huge: bool) -> None:  # noqa: B027
         """Undoes what a run has set, and hands back what later runs would not use."""
 
     def forget_compilations(self) -> None:
@@ -67,15 +65,17 @@ class Runtime(abc.ABC):
         declared = self.writer.declared(self.options) | self.describe()
         if not is_preloaded():
             declared["driver_stress"] = []
-        # The rest is left to the runtime's temporaries, and to whoever shares the device.
         host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-        return declared | {
-            "huge_bytes": declared.get("free_memory", host) // 2 // GIBIBYTE * GIBIBYTE
-        }
+        room = declared.get("free_memory", host)
+        if "free_memory" in declared:
+            declared["free_memory"] = int(room * MOST_OF_THE_CARD)
+        return declared | {"huge_bytes": int(room * self.huge_share) // GIBIBYTE * GIBIBYTE}
 
     def prepare(self, program: Json) -> None:
-        self.script = None
-        script = self.writer(program, self.options).write()
+        self.prepared = None
+        self.names.pop("scrub", None)
+        writer = self.writer(program, self.options)
+        script = writer.write()
         self.programs += 1
         known = all(text in self.functions for text in script.functions.values())
         if self.programs > PROGRAMS_KEPT or (len(self.functions) >= FUNCTIONS_KEPT and not known):
@@ -86,21 +86,18 @@ class Runtime(abc.ABC):
                 self.functions[text] = self.names[name]
             self.names[name] = self.functions[text]
         exec(script.run, self.names)
-        self.script = script
+        self.prepared = writer, script
 
-    def scrub(self, script: Script) -> None:
-        """Overwrites the blocks that the last run has left in the pools."""
-        values = [s for s in script.flow.values.values() if not is_huge(s)]
-        blocks = [
-            self.scribble(size_in_bytes(s), s["stream"] if script.streams else None) for s in values
-        ]
+    def scrub(self, writer: Writer) -> None:
+        if "scrub" not in self.names:
+            exec(writer.write_scrub(), self.names)
+        self.names["scrub"]()
         self.synchronize()
-        del blocks
 
     def run(self, payload: bytearray, scrub: bool, report: Json) -> list[bytes]:
-        script = self.script
-        if script is None:
+        if self.prepared is None:
             raise ValueError("no program is prepared")
+        writer, script = self.prepared
         inputs = [
             np.frombuffer(
                 payload[s["offset"] : s["offset"] + s["bytes"]], NUMPY_TYPES[s["dtype"]]
@@ -110,7 +107,7 @@ class Runtime(abc.ABC):
         report["memory"] = self.names["memory"] = []
         try:
             if scrub:
-                self.scrub(script)
+                self.scrub(writer)
             outputs = self.names["run"](*inputs)
             report["stress"] = script.counts
             return [

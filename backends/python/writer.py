@@ -15,6 +15,8 @@ from protocol import Json
 from regions import Region, find_regions
 from source import NO_STREAM, Source
 
+SCRUB_BYTE = 0x5A
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -118,6 +120,19 @@ class Writer(abc.ABC):
         text = self.source.render(self.stream_context if self.streamed else "")
         streams = sorted(self.streams) if self.streamed else []
         return Script(self.functions, text, streams, self.counts, self.flow)
+
+    def write_scrub(self) -> str:
+        """Defines scrub(), without which the last run's correct data could hide a bug."""
+        sizes = collections.defaultdict(list)
+        for s in self.flow.values.values():
+            if not is_huge(s):
+                sizes[s["stream"] if self.streamed else 0].append(size_in_bytes(s))
+        source = Source()
+        with source.block("def scrub():  # Overwrites the blocks that the last run has left."):
+            for stream, listed in sizes.items():
+                block = self.scribble.format(size="size", byte=SCRUB_BYTE, device=f'"{self.options.device}"')
+                source.add(f"blocks{stream} = [{block} for size in {listed}]", stream)
+        return source.render(self.stream_context if self.streamed else "")
 
     def write_block(self, block: list[Json]) -> None:
         for step in find_regions(block, self.kind_of):

@@ -5,7 +5,7 @@ import os
 import torch
 import torch_helpers
 from protocol import Json, UnavailableError
-from runtime import SCRUB_BYTE, Runtime
+from runtime import Runtime
 from torch_writer import TorchWriter
 from writer import Options, Script
 
@@ -26,12 +26,6 @@ class TorchRuntime(Runtime):
             return {"versions": versions}
         versions |= {"gpu": torch.cuda.get_device_name(), "toolkit": str(torch.version.cuda)}
         return {"versions": versions, "free_memory": torch.cuda.mem_get_info()[0]}
-
-    def scribble(self, size: int, stream: int | None) -> object:
-        if stream is None:
-            return torch.full((size,), SCRUB_BYTE, dtype=torch.uint8, device=self.options.device)
-        with torch.cuda.stream(self.names[f"s{stream}"]):
-            return self.scribble(size, None)
 
     def synchronize(self) -> None:
         if self.options.on_gpu:

@@ -71,6 +71,8 @@ std::optional<Triage::Bug> Triage::next_likely(const Suspect& suspect) const {
         bug.trigger.features = suspect.group;
         return bug;
       }
+      bug.trigger.features =
+          bug.trigger.features - (Features{Feature::Stall, Feature::Poison} - suspect.group);
       if (specific && (bug.trigger.features - suspect.group).empty()) {
         return bug;
       }

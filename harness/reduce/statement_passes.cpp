@@ -282,9 +282,11 @@ void keep_only_the_graph(const Edit& edit) {
   });
 }
 
+/// For where any op would do whose result has unusual strides.
 void replace_by_reverse(const Edit& edit) {
   for_operand(edit, [](Compute& compute, const Name& /*operand*/) {
-    if (kStrideOps.has(compute.op) && compute.op != Op::Reverse) {
+    if (compute.op != Op::Add && compute.op != Op::Reverse) {
+      compute.operands.resize(1);
       compute.op = Op::Reverse;
       compute.attributes = {};
       compute.placement.via.clear();

@@ -68,6 +68,7 @@ INSTANTIATE_TEST_SUITE_P(Backends, EachBackend, ::testing::ValuesIn(backend_name
                          [](const auto& each) {
                            std::string name = each.param;
                            std::ranges::replace(name, ':', '_');
+                           std::ranges::replace(name, '-', '_');
                            return name;
                          });
 
