@@ -64,9 +64,9 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
     const bool named = std::ranges::count(options.families, family.name) > 0;
     const bool runs = family.runs_on(options.backend);
     if (named && !runs) {
-      throw EnvironmentError(
-          "the family " + std::string(family.name) +
-          " needs ops or memory that the backend lacks, or that --skip-op removes");
+      throw EnvironmentError("the family " + std::string(family.name) +
+                             " needs ops that the backend lacks or that --skip-op removes" +
+                             (family.opt_in ? ", or more memory" : ""));
     }
     if (runs && (named || (options.families.empty() && !family.opt_in))) {
       const int boost = family.packs && options.backend.pack > 0 ? 6 : 1;

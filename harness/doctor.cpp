@@ -13,8 +13,8 @@
 namespace gpufuzz {
 namespace {
 
-constexpr int kCasesPerCheck = 12;
-constexpr int kCasesPerMode = 100;
+constexpr int kDrawsPerCheck = 600;
+constexpr int kMostCasesPerMode = 2000;
 
 std::string describe_versions(const Capabilities& backend) {
   std::vector<std::string> versions;
@@ -91,7 +91,7 @@ class Examination {
 
   bool passes_op(Op op, DType dtype, int& tried) {
     Random random(static_cast<uint64_t>(op));
-    for (int draws = 0; tried < kCasesPerCheck && draws < 50 * kCasesPerCheck; ++draws) {
+    for (int draws = 0; tried < cases_per_check_ && draws < kDrawsPerCheck; ++draws) {
       if (auto program = single_op_program(random, backend_, op, dtype)) {
         ++tried;
         if (!passes(name_of(op) + " " + name_of(dtype), {.program = std::move(*program)})) {
@@ -130,7 +130,7 @@ class Examination {
       StressCounts counts;
       const auto took_effect = [&] { return plan.empty() || counts[plan.values()[0]] > 0; };
       bool right = true;
-      for (int i = 0; right && i < (took_effect() ? kCasesPerMode : 20 * kCasesPerMode); ++i) {
+      for (int i = 0; right && i < (took_effect() ? cases_per_mode_ : kMostCasesPerMode); ++i) {
         right = passes(what, source(i).generated, &counts);
       }
       if (right && !took_effect()) {
@@ -143,6 +143,9 @@ class Examination {
   }
 
   const Capabilities& backend_;
+  // Fewer where each case is a compilation.
+  int cases_per_check_ = backend_.pack > 0 ? 1 : 12;
+  int cases_per_mode_ = backend_.pack > 0 ? 3 : 100;
   std::unique_ptr<WorkerRunner> runner_;
   Console& console_;
   uint64_t faults_ = 0;

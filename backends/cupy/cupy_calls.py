@@ -45,9 +45,7 @@ EXPRESSIONS: dict[str, Template] = {
     "slice": "{x}[{at}{part}]",
     "reverse": "{x}[{at}::-1]",
     "concat": "cp.concatenate([{x}, {y}], {axis})",
-    "pad": lambda f: (
-        f"cp.pad({{x}}, {[(0, 0)] * f['axis'] + [(f['before'], f['after'])] + [(0, 0)] * f['after_axis']})"
-    ),
+    "pad": "cp.pad({x}, {widths})",
     "fold": lambda f: "{x}.sum({axis}, {type})" if f["with"] == "add" else "{x}.{with}({axis})",
     "scan": scan,
     "fold_segments": "fold_segments({x}, {y}, {axis}, cp.{combiner})",
@@ -94,8 +92,8 @@ CALLS = Calls(
         "blocking": "{r} = cp.asarray({host}, blocking=True)",
         "set": EMPTY + "{r}.set(host)\ndel host",
         # A raw pointer cannot keep its memory alive, so that is the caller's duty.
-        "pointer": EMPTY
-        + "{r}.data.copy_from_host_async(host.ctypes.data, host.nbytes, {stream})\n{r}_source = host",
+        "pointer": EMPTY + "{r}.data.copy_from_host_async(host.ctypes.data, host.nbytes, {stream})"
+        "\n{r}_source = host",
     },
     downloads={
         "": ASYNCHRONOUS,

@@ -2,7 +2,8 @@
 
 from protocol import Json, UnavailableError
 from runtime import MOST_OF_THE_CARD, Runtime
-from writer import Options, Script
+from stream_writer import Options
+from writer import Script
 
 try:
     import cupy as cp
@@ -10,7 +11,6 @@ try:
 except ImportError as error:
     raise UnavailableError(f"CuPy cannot be imported: {error}") from error
 from cupy_writer import CupyWriter
-
 
 
 class CupyRuntime(Runtime):

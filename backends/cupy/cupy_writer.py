@@ -6,7 +6,8 @@ from flow import has_hint
 from protocol import Json
 from regions import Region
 from source import NO_STREAM
-from writer import Options, Writer, names_text
+from stream_writer import Options
+from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
 # The others may call a library that cannot be captured, or copy from the host.

@@ -1,7 +1,7 @@
 """The worker for CuPy."""
 
-from main import main
 from cupy_writer import CupyWriter
+from main import main
 
 if __name__ == "__main__":
     main("cupy", "CuPy", CupyWriter)

@@ -35,9 +35,7 @@ EXPRESSIONS: dict[str, Template] = {
     "slice lax": "lax.slice_in_dim({x}, {start}, {stop}, {step}, {axis})",
     "reverse": "jnp.flip({x}, {axis})",
     "concat": "jnp.concatenate([{x}, {y}], {axis})",
-    "pad": lambda f: (
-        f"jnp.pad({{x}}, {[(0, 0)] * f['axis'] + [(f['before'], f['after'])] + [(0, 0)] * f['after_axis']})"
-    ),
+    "pad": "jnp.pad({x}, {widths})",
     "fold": lambda f: "{x}.sum({axis}, {type})" if f["with"] == "add" else "{x}.{with}({axis})",
     "scan": lambda f: (
         "lax.cumsum({x}, {axis})" if f["with"] == "add" else "lax.cum{with}({x}, {axis})"

@@ -9,7 +9,7 @@ import numpy as np
 from jax_writer import JaxWriter
 from protocol import Json, UnavailableError
 from runtime import Runtime
-from writer import Options
+from stream_writer import Options
 
 
 def free_device_memory() -> int:
@@ -32,7 +32,7 @@ class JaxRuntime(Runtime):
         return {"versions": versions, "free_memory": free_device_memory()}
 
     def forget_compilations(self) -> None:
-        jax.clear_caches()  # type: ignore[no-untyped-call]
+        jax.clear_caches()
         super().forget_compilations()
 
     def synchronize(self) -> None:
@@ -50,7 +50,7 @@ def start(options: Options) -> Runtime:
         "default_matmul_precision": "highest",
     }
     for name, value in settings.items():
-        jax.config.update(f"jax_{name}", value)  # type: ignore[no-untyped-call]
+        jax.config.update(f"jax_{name}", value)
     try:
         jax.devices()
     except (RuntimeError, AssertionError) as error:

@@ -5,7 +5,8 @@ from flow import every_statement, has_hint, is_op
 from jax_calls import CALLS
 from protocol import Json
 from regions import Region
-from writer import Options, Writer, names_text
+from stream_writer import Options
+from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
 
@@ -98,7 +99,7 @@ class JaxWriter(Writer):
         self.bind_carried(s, s["results"], self.streams)
 
     def gradients(self, statements: list[Json], stream: int) -> None:
-        """jax.grad takes a function, so the ops between the input and the objective are repeated."""
+        """jax.grad takes a function, so the ops from the input to the objective are repeated."""
         for s in statements:
             fused = has_hint(s, "fused")
             if not fused:

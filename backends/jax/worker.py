@@ -1,7 +1,7 @@
 """The worker for JAX."""
 
-from main import main
 from jax_writer import JaxWriter
+from main import main
 
 if __name__ == "__main__":
     main("jax", "JAX", JaxWriter)

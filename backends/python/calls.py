@@ -67,6 +67,9 @@ def fields_of(s: Json, operands: list[Json], dtypes: Mapping[str, str]) -> Json:
         fields["after_axis"] = len(s["shape"]) - 1 - axis
         if s["op"] in ("update", "update_at"):
             fields["size"] = operands[1]["shape"][axis]
+        if s["op"] == "pad":
+            others = [(0, 0)] * fields["after_axis"]
+            fields["widths"] = [(0, 0)] * axis + [(s["before"], s["after"]), *others]
         if s["op"] == "update":
             fields["stop"] = s["start"] + max((fields["size"] - 1) * s["step"] + 1, 0)
         if "step" in s:

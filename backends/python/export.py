@@ -12,7 +12,8 @@ from pathlib import Path
 from calls import literal
 from flow import NUMPY_TYPES, every_statement
 from protocol import Json
-from writer import Options, Writer, names_text
+from stream_writer import Options
+from writer import Writer, names_text
 
 MOST_LISTED = 64
 SAMPLES = 24
@@ -98,7 +99,8 @@ def main_text(request: Json, inputs: list[Json], run: str, runs: int) -> str:
         ]
         for name, items in (("inputs", arrays), ("checks", checks)):
             joined = names_text(items)
-            text += f"{name} = [{joined if len(joined) < 88 else ''.join(f'{chr(10)}    {i},' for i in items) + chr(10)}]\n"
+            lines = "".join(f"    {item},\n" for item in items)
+            text += f"{name} = [{joined}]\n" if len(joined) < 88 else f"{name} = [\n{lines}]\n"
         text += "data_sets.append((inputs, checks))\n" * (len(data_sets) > 1)
     differs = "not np.array_equal(actual, expected, equal_nan=True)"
     if inexact:
@@ -162,6 +164,7 @@ def write_script(request: Json, writer_class: type[Writer], helpers: Path, optio
     imports, functions = needed_from(
         [Path(__file__).with_name("script_helpers.py"), helpers], start + body
     )
+    start += "\n" * bool(start)
     # Python takes "coding:" in either of the first two lines for the file's encoding.
     first, _, notes = request["comment"].partition("\n")
-    return f"{first}\n#\n{notes}{imports}\n{start}{chr(10) * bool(start)}{functions}{body}"
+    return f"{first}\n#\n{notes}{imports}\n{start}{functions}{body}"

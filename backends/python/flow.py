@@ -68,7 +68,7 @@ class Flow:
         copies = []
         for original in block:
             self.count += 1
-            s = original | {"first": self.count, "repeats": repeats}
+            s: Json = original | {"first": self.count, "repeats": repeats}
             for key in ("args", "parameters", "yields", "results"):
                 if key in s:
                     s[key] = [variable(name) for name in s[key]]

@@ -8,20 +8,22 @@ from pathlib import Path
 
 from export import write_script
 from protocol import PROTOCOL, Json, Runtime, UnavailableError, serve
-from writer import Options, Writer
+from stream_writer import Options
+from writer import Writer
 
 ANY_SIZE = 10**15
 
 
 def main(package: str, title: str, writer: type[Writer]) -> None:
-    """Serves the runtime `package`, whose worker has the modules PACKAGE_runtime and PACKAGE_helpers."""
+    """Serves a runtime whose worker has the modules PACKAGE_runtime and PACKAGE_helpers."""
     name, *verb = sys.argv[1:] or [package]
 
     def start(request: Json) -> Runtime:
         for needed, called in ((package, title), ("numpy", "NumPy")):
             if importlib.util.find_spec(needed) is None:
                 raise UnavailableError(
-                    f"{sys.executable} has no {called}; install it, or name another in GPUFUZZ_PYTHON"
+                    f"{sys.executable} has no {called}; "
+                    "install it, or name another in GPUFUZZ_PYTHON"
                 )
         options = Options(name, request["device"], request["careless"])
         started: Runtime = importlib.import_module(f"{package}_runtime").start(options)

@@ -11,7 +11,8 @@ import numpy as np
 import script_helpers
 from flow import NUMPY_TYPES, is_huge
 from protocol import Json
-from writer import Options, Script, Writer
+from stream_writer import Options
+from writer import Script, Writer
 
 GIBIBYTE = 1 << 30
 MOST_OF_THE_CARD = 0.75  # Each runtime's pool is limited to this.
@@ -129,6 +130,7 @@ def checked_bytes(name: str, array: np.ndarray, script: Script) -> bytes:
     value = script.flow.values[name]
     if array.dtype != NUMPY_TYPES[value["dtype"]] or list(array.shape) != value["shape"]:
         raise ValueError(
-            f"an output is {array.dtype}{list(array.shape)}, and not {value['dtype']}{value['shape']}"
+            f"an output is {array.dtype}{list(array.shape)}, "
+            f"and not {value['dtype']}{value['shape']}"
         )
     return array.tobytes()

@@ -8,26 +8,14 @@ import collections
 import dataclasses
 from typing import ClassVar
 
-from calls import ELEMENTWISE, Calls, fields_of, fill_in, key_of
+from calls import ELEMENTWISE, fields_of, fill_in, key_of
 from flow import Flow, every_statement, has_hint, is_huge, names_defined, size_in_bytes
-from memory import Memory
 from protocol import Json
 from regions import Region, find_regions
-from source import NO_STREAM, Source
+from source import Source
+from stream_writer import Options, StreamWriter
 
 SCRUB_BYTE = 0x5A
-
-
-@dataclasses.dataclass(frozen=True)
-class Options:
-    runtime: str
-    device: str
-    careless: bool = False
-    own_stalls: bool = False  # A kernel of the script's own holds a stream, and not the preload.
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.device != "cpu"
 
 
 @dataclasses.dataclass
@@ -43,35 +31,15 @@ def names_text(names: list[str]) -> str:
     return ", ".join(names)
 
 
-class Writer(abc.ABC):
-    calls: ClassVar[Calls]
+class Writer(StreamWriter, abc.ABC):
     copy: ClassVar[str] = ""  # Of the array {x}.
     allows_overlap: ClassVar[bool] = False  # Between the source and the target of a mutation.
-    stream_context: ClassVar[str] = ""
-    new_stream: ClassVar[str] = ""
-    record: ClassVar[str] = ""  # An event on {stream}.
-    has_own_stall: ClassVar[bool] = False
-    scribble: ClassVar[str]  # Fills {size} bytes with {byte}.
-    to_host: ClassVar[str]
-    to_device: ClassVar[str]
 
     def __init__(self, program: Json, options: Options) -> None:
-        self.options = options
-        self.settings: Json = program["settings"]
-        self.flow = Flow(program["statements"])
-        self.memory = Memory(self.flow)
-        self.source = Source()
+        super().__init__(program, options)
         self.functions: dict[str, str] = {}
-        self.counts: collections.Counter[str] = collections.Counter()
-        self.stream_of: dict[str, int] = {}  # For the values that are variables of run().
         self.same_as: dict[str, str] = {}  # What a result in place is the very same object as.
-        self.evicted: list[str] = []
         self.depth = 0
-        self.stall = 0  # Microseconds for which the next launch is to be held.
-        self.garbage = self.allocated = 0
-        everything = list(every_statement(self.flow.statements))
-        self.streams = {s["stream"] for s in everything if "stream" in s}
-        self.streamed = len(self.streams) > 1 or any(has_hint(s, "captured") for s in everything)
 
     @staticmethod
     @abc.abstractmethod
@@ -96,14 +64,8 @@ class Writer(abc.ABC):
     def finish(self, outputs: list[str]) -> None:
         """Waits for the downloads, and returns them."""
 
-    def begin(self) -> None:  # noqa: B027
+    def begin(self) -> None:
         """Writes what comes before the first statement."""
-
-    def note_foreign_use(self, name: str, stream: int) -> None:  # noqa: B027
-        """Does what the runtime asks when memory of one stream is used on another."""
-
-    def settle(self, name: str) -> None:  # noqa: B027
-        """Does what the runtime asks before a variable lets go of such memory."""
 
     def gradients(self, statements: list[Json], stream: int) -> None:
         raise NotImplementedError("gradient")
@@ -130,7 +92,9 @@ class Writer(abc.ABC):
         source = Source()
         with source.block("def scrub():  # Overwrites the blocks that the last run has left."):
             for stream, listed in sizes.items():
-                block = self.scribble.format(size="size", byte=SCRUB_BYTE, device=f'"{self.options.device}"')
+                block = self.scribble.format(
+                    size="size", byte=SCRUB_BYTE, device=f'"{self.options.device}"'
+                )
                 source.add(f"blocks{stream} = [{block} for size in {listed}]", stream)
         return source.render(self.stream_context if self.streamed else "")
 
@@ -150,42 +114,6 @@ class Writer(abc.ABC):
                 self.download(step)
             else:
                 self.write_stress(step)
-
-    # Streams.
-
-    def use(self, name: str, stream: int) -> None:
-        """Makes a variable safe to read on a stream."""
-        self.restore(name)
-        block = self.memory.blocks[name]
-        block.users.add(stream)
-        if self.stream_of[name] != stream:
-            self.wait(name, stream)
-        if block.owners != {stream}:
-            self.note_foreign_use(name, stream)
-
-    def wait(self, name: str, stream: int) -> None:
-        self.source.awaited.add(name)
-        self.source.add(f"s{stream}.wait_event({name}_ready)")
-
-    def publish(self, name: str, stream: int) -> None:
-        """Notes that the work on a variable of run() has been queued."""
-        self.stream_of[name] = stream
-        if self.streamed:
-            self.source.add(f"{name}_ready = {self.record.format(stream=f's{stream}')}", event=name)
-
-    def prepare(self, statements: list[Json], operands: list[str], stream: int) -> None:
-        """Writes what comes before the launches of these statements."""
-        for name in dict.fromkeys(operands):
-            self.use(name, stream)
-        for s in statements:
-            self.before_allocation(s, stream)
-        if not statements or any(s["op"] not in self.calls.views for s in statements):
-            self.hold(stream)
-
-    def hold(self, stream: int) -> None:
-        if self.stall:
-            self.source.add(f"hold_stream({self.stall})", stream)
-            self.stall = 0
 
     # Values.
 
@@ -207,7 +135,7 @@ class Writer(abc.ABC):
         self.memory.allocate(s["name"], {s["stream"]}, 0)
         self.publish(s["name"], s["stream"])
 
-    def after_upload(self, s: Json) -> None:  # noqa: B027
+    def after_upload(self, s: Json) -> None:
         """Writes what else makes an input ready."""
 
     def download(self, s: Json) -> None:
@@ -360,90 +288,3 @@ class Writer(abc.ABC):
         self.bind_carried(s, s["results"], self.streams)
         for name in s["results"]:
             self.publish(name, home)
-
-    # Stress.
-
-    def count(self, mode: str, s: Json) -> None:
-        self.counts[mode] += s["repeats"]
-
-    def write_stress(self, s: Json) -> None:
-        op, name = s["op"], s.get("args", [""])[0]
-        if op == "stall" and self.options.own_stalls:
-            self.stall = s["microseconds"]
-        elif op == "stall":
-            self.source.add(f"stall({s['launch']}, {s['microseconds']})")
-        elif op == "collect":
-            self.collect("early-release", s)
-        elif op == "measure":
-            self.collect("", s)
-            self.source.add("memory.append(bytes_in_use())")
-        elif op == "drop":
-            # A native gradient reads more than its statement names.
-            if name in self.stream_of and self.flow.last_read.get(name, 0) <= s["last"]:
-                self.drop(name, s)
-        elif op == "evict":
-            if (
-                name in self.stream_of
-                and name not in self.evicted
-                and name not in self.flow.varies_with
-            ):
-                self.evict(name, s)
-        else:
-            raise NotImplementedError(op)
-
-    def drop(self, name: str, s: Json) -> None:
-        self.settle(name)
-        stream = self.stream_of.pop(name)
-        self.evicted = [other for other in self.evicted if other != name]
-        if "nursery" in self.settings or self.settings["lazy_gc"]:
-            self.source.add(f"abandon({name})")
-            self.garbage += 1
-        else:
-            self.count("early-release", s)
-        self.source.add(f"del {name}")
-        self.poison(self.flow.values[name], stream, s)
-
-    def collect(self, mode: str, s: Json) -> None:
-        if self.garbage > 0:
-            self.source.add("gc.collect(0)")
-            self.garbage = 0
-            if mode:
-                self.count(mode, s)
-
-    def before_allocation(self, value: Json, stream: int) -> None:
-        if self.garbage > 0 and self.settings["lazy_gc"]:
-            self.count("lazy-gc", value)
-        elif self.garbage > 0:
-            self.allocated += size_in_bytes(value)
-            if self.allocated > self.settings["nursery"]:
-                self.allocated = 0
-                self.collect("tiny-nursery", value)
-        self.poison(value, stream, value)
-
-    def poison(self, value: Json, stream: int, s: Json) -> None:
-        """Fills and frees a block of the value's size, as its next or its last owner could."""
-        if "poison" in self.settings and size_in_bytes(value) > 0 and not is_huge(value):
-            self.hold(stream)
-            self.source.add(
-                self.scribble.format(
-                    size=size_in_bytes(value),
-                    byte=self.settings["poison"],
-                    device=f'"{self.options.device}"',
-                ),
-                stream,
-            )
-            self.count("poison", s)
-
-    def evict(self, name: str, s: Json) -> None:
-        self.settle(name)
-        self.prepare([], [name], self.stream_of[name])
-        self.source.add(f"{name} = {self.to_host.format(x=name)}", self.stream_of[name])
-        self.evicted.append(name)
-        self.count("evict", s)
-
-    def restore(self, name: str) -> None:
-        if name in self.evicted:
-            self.evicted.remove(name)
-            self.source.add(f"{name} = {self.to_device.format(x=name)}", self.stream_of[name])
-            self.memory.blocks[name].owners.add(self.stream_of[name])
-            self.publish(name, self.stream_of[name])

@@ -59,7 +59,8 @@ EXPRESSIONS: dict[str, Template] = {
     ),
     "fold": fold,
     "scan": scan,
-    "fold_segments": '{x}.new_zeros({shape}).scatter_reduce({axis}, segment_numbers({x}, {y}, {axis}), {x}, "{reduce}", include_self=False)',
+    "fold_segments": "{x}.new_zeros({shape}).scatter_reduce({axis}, "
+    'segment_numbers({x}, {y}, {axis}), {x}, "{reduce}", include_self=False)',
     "scan_segments": "scan_segments({x}, {y}, {axis}, torch.{combiner})",
     "gather": "{x}.index_select({axis}, {y})",
     "gather index": "{x}[{at}{y}]",
@@ -95,7 +96,8 @@ MUTATIONS: dict[str, Template] = {
     "scatter_add elements": lambda f: (
         f"{{r}}.scatter_add_({{axis}}, {spread_indices(f)}.expand_as({{z}}), {{z}})"
     ),
-    "scatter_add put": "{r}.movedim({axis}, 0).index_put_([{y}], {z}.movedim({axis}, 0), accumulate=True)",
+    "scatter_add put": "{r}.movedim({axis}, 0).index_put_([{y}], "
+    "{z}.movedim({axis}, 0), accumulate=True)",
     "update": "{r}[{at}{part}] = {y}",
     "update assign": "{r}[{at}{part}] = {y}",
     "update index": f"{{r}}.index_copy_({{axis}}, {RANGE}, {{y}})",
@@ -117,13 +119,15 @@ CALLS = Calls(
     uploads={
         "": "{r} = {host}.to({device}, non_blocking=True, copy=True)",
         "blocking": "{r} = {host}.to({device}, copy=True)",
-        "copy": "{r} = torch.empty({shape}, dtype={type}, device={device}).copy_({host}, non_blocking=True)",
+        "copy": "{r} = torch.empty({shape}, dtype={type}, device={device})"
+        ".copy_({host}, non_blocking=True)",
         "asarray": "{r} = torch.asarray({host}, device={device}, copy=True)",
     },
     downloads={
         "": '{r} = {x}.to("cpu", non_blocking=True)',
         "blocking": "{r} = {x}.cpu()",
-        "copy": "{r} = torch.empty({shape}, dtype={type}, pin_memory={x}.is_cuda).copy_({x}, non_blocking=True)",
+        "copy": "{r} = torch.empty({shape}, dtype={type}, pin_memory={x}.is_cuda)"
+        ".copy_({x}, non_blocking=True)",
     },
     views=frozenset(
         [

@@ -6,8 +6,9 @@ import torch
 import torch_helpers
 from protocol import Json, UnavailableError
 from runtime import Runtime
+from stream_writer import Options
 from torch_writer import TorchWriter
-from writer import Options, Script
+from writer import Script
 
 NO_LIMIT = 1 << 60
 

@@ -4,8 +4,9 @@ from flow import every_statement, has_hint, is_op
 from protocol import Json
 from regions import Region
 from source import NO_STREAM
+from stream_writer import Options
 from torch_calls import CALLS
-from writer import Options, Writer, names_text
+from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
 # torch.compile unrolls a loop, so a longer one stays outside the compiled function.
@@ -134,7 +135,8 @@ class TorchWriter(Writer):
                 objectives = names_text(list(dict.fromkeys(s["args"][0] for s in live)))
                 inputs = names_text([s["args"][1] for s in live])
                 again = ", retain_graph=True" * (group[-1] is not self.flow.gradients[-1])
-                call = f"torch.autograd.grad([{objectives}], [{inputs}]{again}, materialize_grads=True)"
+                options = f"materialize_grads=True{again}"
+                call = f"torch.autograd.grad([{objectives}], [{inputs}], {options})"
                 self.source.add(f"[{names_text([s['name'] for s in live])}] = {call}", stream)
             for s in group:
                 if s not in live:

@@ -1,3 +1,4 @@
+#include "backends/accelerate/export.h"
 #include "generators/case_source.h"
 #include "program/print.h"
 #include "tests/support/cases.h"
@@ -31,7 +32,8 @@ constexpr const char* kStressedLines =
     "collect launch=2\nstall 70ms launch=1\noutput z\n";
 
 TEST_F(Accelerate, DoctorSaysWhatIsMissing) {
-  const Environment nowhere{{"GPUFUZZ_ACCELERATE", folder / "nothing"}};
+  const Environment nowhere{{"GPUFUZZ_ACCELERATE", folder / "nothing"},
+                            {"GPUFUZZ_PYTHON", folder / "nothing"}};
   EXPECT_THAT(run_gpufuzz(folder, {"doctor"}, nowhere).out, HasSubstr("with GHC and cabal"));
   expect_refusal(run_gpufuzz(folder, {"--backend", "accelerate"}, nowhere), 3,
                  "docs/accelerate.md");
@@ -76,11 +78,16 @@ TEST_F(Accelerate, ExportsPassOnTheInterpreterAndNoticeAWrongValue) {
   if (!ghc_has("Data.Array.Accelerate")) {
     GTEST_SKIP() << "there is no ghc with accelerate";
   }
-  Capabilities backend = every_capability();
-  backend.accuracy = {.flush_to_zero = true, .fast_math = true, .reassociates = true};
+  const Capabilities backend = accelerate::declared("accelerate", "interpreter");
+  Ops declared = Ops::all();
+  for (const Op op : all_of<Op>()) {
+    if (backend.ops[static_cast<size_t>(op)].empty()) {
+      declared.erase(op);
+    }
+  }
   const CaseSource source({.backend = backend, .stress = {}, .statements = 60, .elements = 12}, 1);
   Ops seen;
-  for (uint64_t index = 0; seen != Ops::all(); ++index) {
+  for (uint64_t index = 0; seen != declared; ++index) {
     const Program program = source(index).generated.program;
     const Ops before = seen;
     for_each<Compute>(program.statements, [&](const Compute& compute) { seen.insert(compute.op); });

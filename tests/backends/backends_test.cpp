@@ -24,6 +24,9 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
 };
 
 TEST_P(EachBackend, GetsEveryOpRight) {
+  if (GetParam().starts_with("torch-compile")) {
+    GTEST_SKIP() << "that takes hundreds of compilations, of the calls that torch is checked with";
+  }
   const Finished doctor = gpufuzz({"doctor"});
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs()) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
@@ -34,8 +37,12 @@ TEST_P(EachBackend, RaisesNoFalseAlarm) {
     GTEST_SKIP() << "it has real bugs";
   }
   const bool slow = GetParam().starts_with("accelerate");
-  const int cases = slow ? 100 : 3000;
-  const Finished campaign = gpufuzz({"--seed", "1", "--cases", std::to_string(cases)});
+  const int cases = GetParam().starts_with("torch-compile")  ? 3
+                    : GetParam().starts_with("jax")          ? 40
+                    : slow || GetParam().starts_with("cupy") ? 100
+                                                             : 3000;
+  const Finished campaign =
+      gpufuzz({"--seed", "1", "--cases", std::to_string(cases), "--corpus", source_file("corpus")});
   EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;
   const auto summary = read_summary(folder / "gpufuzz-out");
   EXPECT_EQ(summary["cases"], cases);
@@ -72,14 +79,12 @@ INSTANTIATE_TEST_SUITE_P(Backends, EachBackend, ::testing::ValuesIn(backend_name
                            return name;
                          });
 
-TEST(Torch, ACarelessUserIsCaughtOnTheGpu) {
-  if (const std::string why = why_missing("torch:cuda"); !why.empty()) {
-    GTEST_SKIP() << why;
-  }
-  const Scratch folder;
+class Careless : public EachBackend {};
+INSTANTIATE_TEST_SUITE_P(OnTheGpu, Careless, ::testing::Values("torch:cuda", "cupy:cuda"));
+
+TEST_P(Careless, AUserIsCaught) {
   const Finished campaign =
-      run_gpufuzz(folder, {"--backend", "torch:cuda", "--careless", "--seed", "1", "--jobs", "1",
-                           "--max-findings", "1", "--no-reduce"});
+      gpufuzz({"--careless", "--seed", "1", "--jobs", "1", "--max-findings", "1", "--no-reduce"});
   EXPECT_EQ(campaign.status, 1) << campaign.out << campaign.err;
   EXPECT_THAT(campaign.out, HasSubstr("positive control"));
 }

@@ -164,6 +164,9 @@ TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
   Random random(1);
   uint64_t id = 0;
   for (const Family& family : families()) {
+    if (family.opt_in) {
+      continue;  // builtin has no huge arrays; see the next test.
+    }
     const CaseSource source({target.capabilities(), {std::string(family.name)}, {}}, 1);
     int poisoned = 0;
     int detected = 0;
@@ -190,6 +193,60 @@ TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
     EXPECT_GE(detected, 0.95 * poisoned) << family.name;
     EXPECT_LT(undetermined / kCases, 0.01) << family.name;
   }
+}
+
+TEST(Oracle, PoisoningAHugeIntermediateIsDetectedAtTheProbes) {
+  constexpr int kCases = 600;
+  const CaseSource source({every_capability(), {"huge"}, {}}, 1);
+  Random random(1);
+  int detected = 0;
+  for (int i = 0; i < kCases; ++i) {
+    const Program program = source(i).generated.program;
+    try {
+      Bytes outputs;
+      for (const NamedArray& output :
+           evaluate(with_poisoned_intermediate(program, random).value(), {})) {
+        std::ranges::copy(array_to_bytes(*output.array), std::back_inserter(outputs));
+      }
+      detected += compare_outputs(evaluate(program, {}), outputs) ? 1 : 0;
+    } catch (const InvalidProgram&) {
+      ++detected;  // The markers overflow, which a device would show as a wrong value.
+    }
+  }
+  std::cout << "huge: " << detected << " of " << kCases << " detected\n";
+  EXPECT_GE(detected, 0.95 * kCases);
+}
+
+TEST(Generators, HugeCasesAreOptInAndFitTheBackend) {
+  GeneratorOptions options{every_capability()};
+  options.backend.huge_bytes = uint64_t{9} << 30;
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_EQ(huge_bytes_of(CaseSource(options, 1)(i).generated.program.statements), 0);
+  }
+  options.families = {"huge"};
+  for (int i = 0; i < 100; ++i) {
+    const uint64_t bytes = huge_bytes_of(CaseSource(options, 1)(i).generated.program.statements);
+    EXPECT_GT(bytes, uint64_t{1} << 31);
+    EXPECT_LE(bytes, options.backend.huge_bytes);
+  }
+}
+
+TEST(Generators, PackedCasesAreValidAndKeepTheirOutputsLast) {
+  GeneratorOptions options{every_capability(), {}, {}};
+  options.backend.pack = 60;
+  size_t most_outputs = 0;
+  check_each_family(
+      30,
+      [&](const Case& generated) {
+        const Block& block = generated.program.statements;
+        const auto outputs = std::ranges::find_if(block, &Statement::is<Output>);
+        most_outputs = std::max<size_t>(most_outputs, block.end() - outputs);
+        return std::any_of(outputs, block.end(), is_value_statement)
+                   ? "a value follows an output"
+                   : validity(generated, options.backend);
+      },
+      options);
+  EXPECT_GT(most_outputs, 3);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "program/validate.h"
 #include "tests/support/cases.h"
 
 namespace gpufuzz::testing {
@@ -57,6 +58,7 @@ std::string difference_from_finite(const Program& program, Random& random) {
 TEST(Gradients, AgreeWithFiniteDifferences) {
   GeneratorOptions options{every_capability(), {}, {}};
   options.backend.dtypes.erase(DType::F32);
+  options.backend.dtypes_of(Op::Gradient) = {};
   Random random(1);
   int checked = 0;
   const auto agrees = [&](const Case& generated) {
@@ -75,7 +77,7 @@ TEST(Gradients, EveryRuleAgreesWithFiniteDifferences) {
       "step=0\n"
       "k = input i32[3] values=[2,0,2]\nn = input i32[3] values=[2,0,1]\nm = input i32[2] "
       "values=[2,1]\n"
-      "c = lt x w\nd = sub x w\ny = ";
+      "c = lt x w\nd = sub x w\ni = input i64[] values=[5]\nh = slice w axis=1 stop=2\ny = ";
   Random random(1);
   for (const char* op : {"neg x",
                          "abs d",
@@ -114,6 +116,11 @@ TEST(Gradients, EveryRuleAgreesWithFiniteDifferences) {
                          "stencil x weights=[5,1,2,-3,4] edge=clamp",
                          "stencil x axis=1 weights=[1,2,-3] edge=wrap",
                          "matmul x w",
+                         "alias x",
+                         "update x h axis=1 start=0 step=2",
+                         "slice_at x i size=2",
+                         "update_at x h i axis=1",
+                         "fft h",
                          "loop 3 p=x {\nq = mul p w\nr = sin q\nyield r\n}"}) {
     const Type type = outputs_of(case_of(start + op + "\noutput y").program)[0].type;
     const Case forward =
@@ -122,6 +129,29 @@ TEST(Gradients, EveryRuleAgreesWithFiniteDifferences) {
                 "\ns = fold f\noutput s");
     EXPECT_EQ(difference_from_finite(differentiate(forward, {"x", "w"}).program, random), "") << op;
   }
+}
+
+constexpr const char* kProduct =
+    "x = input f32[3] values=[1,2,3]\nw = input f32[3] values=[4,5,3]\np = mul x x\n";
+
+TEST(Gradients, TheOpGivesTheDerivativeOfWhatStandsBeforeIt) {
+  const std::string lines = std::string(kProduct) + "q = mul p w\ns = fold q\n";
+  EXPECT_THAT(first_output(lines + "g = gradient s x\noutput g").reals, ElementsAre(8, 20, 18));
+  EXPECT_TRUE(first_output(lines + "g = gradient s x\noutput g").radii.empty());
+  EXPECT_THAT(first_output(std::string(kProduct) + "s = fold p\ng = gradient s w\noutput g").reals,
+              ElementsAre(0, 0, 0));
+}
+
+TEST(Gradients, TheOpIsUndefinedAtATieAndThroughASortOrALoop) {
+  for (const char* op : {"max x w", "sort x", "loop 1 a=x {\nb = neg a\nyield b\n}"}) {
+    const Case tried =
+        case_of(std::string(kProduct) + "m = " + op + "\ns = fold m\ng = gradient s x\noutput g");
+    EXPECT_THROW(evaluate(tried.program, {}), InvalidProgram) << op;
+  }
+  EXPECT_THAT(input_error_of([] {
+                case_of(std::string(kProduct) + "s = fold p\ng = gradient s p\noutput g");
+              }),
+              HasSubstr("t.case:6: a gradient is taken with respect to an input"));
 }
 
 }  // namespace

@@ -77,6 +77,8 @@ TEST(Oracle, F32InRandomOrdersStaysInsideTheRadii) {
   GeneratorOptions options{every_capability()};
   options.backend.dtypes = {DType::Bool, DType::I32, DType::F32};
   options.backend.loops = false;
+  options.backend.huge_bytes = 0;
+  options.backend.dtypes_of(Op::Gradient) = {};
   int64_t rounded = 0;
   uint64_t seed = 0;
   const auto stays_inside = [&](const Case& generated) -> std::string {

@@ -186,12 +186,14 @@ TEST(Reducer, AnOomIsNotReducedToOneThatTheContractAllows) {
 }
 
 TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
-  const Capabilities backend = every_capability();
+  Capabilities backend = every_capability();
+  backend.calls["input"] = {"set"};
   const CaseSource source({backend}, 1);
   Random random(1);
   std::map<std::string_view, int> useful;
   for (int i = 0; i < 300; ++i) {
     const Program start = source(i).generated.program;
+    backend.lazy = i % 2 == 0;
     for (const Pass& pass : passes()) {
       const auto count = static_cast<int64_t>(pass.count(start));
       const int64_t first = count == 0 ? 0 : random.between(0, count - 1);

@@ -1,0 +1,115 @@
+#include "backends/exporters.h"
+#include "generators/case_source.h"
+#include "program/files.h"
+#include "program/print.h"
+#include "tests/support/cases.h"
+
+namespace gpufuzz::testing {
+namespace {
+
+class Scripts : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    for (const char* backend : {"torch:cpu", "jax:cpu"}) {
+      if (const std::string why = why_missing(backend); !why.empty()) {
+        GTEST_SKIP() << why;
+      }
+    }
+  }
+
+  std::string script_of(const std::string& lines, const std::string& backend) const {
+    const Finished exported = run_gpufuzz(
+        folder, {"export", folder.write("t.case", "gpufuzz 1\n" + lines), "--to", backend});
+    EXPECT_EQ(exported.status, 0) << exported.err;
+    return exported.out;
+  }
+
+  Finished run_script(const std::string& text) const {
+    return run_command(folder, {python_program(), folder.write("repro.py", text)}, stand_in);
+  }
+
+  Scratch folder;
+  Environment stand_in{{"PYTHONPATH", source_file("tests/backends/python/stand_in")}};
+};
+
+TEST_F(Scripts, WhatIsWrittenForCupyIsRightOnNumpy) {
+  const Finished campaign =
+      run_gpufuzz(folder, {"--backend", "cupy", "--seed", "1", "--cases", "200"}, stand_in);
+  EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;
+  EXPECT_GT(read_summary(folder / "gpufuzz-out")["stress"]["evict"], 0);
+}
+
+TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
+  for (const auto& [runtime, device, count] :
+       {std::tuple{"cupy", "cuda", 25}, {"jax", "cpu", 3}, {"torch", "cpu", 3}}) {
+    const CaseSource source({exporter_for(runtime).declared(runtime, device)}, 2);
+    for (int i = 0; i < count; ++i) {
+      const std::string lines = print_program(source(i).generated.program);
+      const Finished ran = run_script(script_of(lines, std::string(runtime) + ":" + device));
+      EXPECT_EQ(ran.status, 0) << lines << ran.out << ran.err;
+    }
+  }
+}
+
+TEST_F(Scripts, AnExportNoticesAWrongValueAndNeedsNoGpufuzz) {
+  std::string text =
+      script_of("x = input i32[1] values=[5] | values=[6]\ny = add x x\noutput y", "torch:cpu");
+  EXPECT_THAT(text, Not(HasSubstr("import gpufuzz")));
+  const Finished wrong = run_script(text.replace(text.find("x + x"), 5, "x * x"));
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_THAT(wrong.out, ::testing::StartsWith("torch 2."));
+  EXPECT_THAT(wrong.out, HasSubstr("y: expected [10], got [25]\n6 of 6 runs are wrong"));
+}
+
+TEST_F(Scripts, NamesAndNotesStayText) {
+  const Finished ran = run_script(script_of(
+      "# coding: utf-7 +AAo-raise SystemExit(9)\nlambda = input f64[2] values=[nan,-inf]\ncp = neg "
+      "lambda on s1\ns1 = add cp cp\nrun = sort s1\noutput run s1",
+      "cupy"));
+  EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
+}
+
+TEST_F(Scripts, AStallIsTheScriptsOwnOrNamesItsCommand) {
+  EXPECT_THAT(script_of("stall 9ms\nx = iota i32[3]\noutput x", "torch"),
+              HasSubstr("hold_stream(9000)"));
+  EXPECT_THAT(run_script(script_of("stall 9ms launch=1\nx = iota i32[3]\noutput x", "cupy")).out,
+              HasSubstr("run this script with LD_PRELOAD="));
+}
+
+TEST_F(Scripts, AnArrayIsOverwrittenOnlyOnceNothingNeedsIt) {
+  const std::string lines =
+      "x = input i32[4] seed=1\nv = slice x stop=3\ny = update x v start=1 inplace\noutput y";
+  EXPECT_THAT(script_of(lines, "torch:cpu"), HasSubstr("y = x\n    y[1:4] = v.clone()\n"));
+  EXPECT_THAT(script_of(lines + " v", "torch:cpu"), HasSubstr("y = x.clone()\n    y[1:4] = v\n"));
+}
+
+TEST_F(Scripts, AnotherStreamWaitsAndTellsTheAllocator) {
+  const std::string lines = "x = input i32[4] seed=1\ny = neg x on s1\ndrop x\noutput y";
+  EXPECT_THAT(script_of(lines, "torch"),
+              ::testing::ContainsRegex(R"(s1.wait_event\(x_ready\)\s+x.record_stream\(s1\))"));
+  EXPECT_THAT(script_of("careless\n" + lines, "torch"), Not(HasSubstr("record_stream")));
+  EXPECT_THAT(script_of(lines, "cupy"),
+              ::testing::ContainsRegex(R"(s0.wait_event\(s1.record\(\)\)\s+del x)"));
+}
+
+TEST_F(Scripts, ACampaignRunsTheExportOfARealBugAndWritesItsIssue) {
+  const std::string known = source_file("corpus/jax/nested-slice.case");
+  if (run_gpufuzz(folder, {"replay", known, "--backend", "jax:cpu", "--runs", "1"}).status == 0) {
+    GTEST_SKIP() << "this JAX no longer has the bug";
+  }
+  const Finished campaign = run_gpufuzz(folder, {"--backend", "jax:cpu", "--from", known, "--seed",
+                                                 "1", "--max-findings", "1", "--out", "o"});
+  ASSERT_EQ(campaign.status, 1) << campaign.out << campaign.err;
+  const auto finding = read_summary(folder / "o")["findings"][0];
+  EXPECT_LE(finding["statements"], 6);
+  EXPECT_EQ(finding["export_fails"], 3);
+  const std::string issue = read_text_file(folder.path() / "o" / finding["files"][1]["path"]);
+  EXPECT_THAT(issue, HasSubstr("lax.dynamic_slice_in_dim"));
+  EXPECT_THAT(issue, HasSubstr("| Eager, without the compiler | fails 0 of 3 runs |"));
+  EXPECT_EQ(run_gpufuzz(folder, {"merge", "o", "--out", "all"}).status, 1);
+  EXPECT_TRUE(exists(folder.path() / "all" /
+                     read_summary(folder / "all")["findings"][0]["files"][0]["path"]));
+}
+
+}  // namespace
+}  // namespace gpufuzz::testing
