@@ -103,7 +103,9 @@ void choose_calls(Plan& plan) {
     chosen[group] = calls.empty() || plan.random.chance(0.4) ? "" : plan.random.pick(calls);
   }
   for_each_statement(plan.program.statements, [&](Statement& statement) {
-    if (std::string* via = via_of(statement); via != nullptr && plan.random.chance(0.8)) {
+    // Another call may build an index for each element, for which a huge array leaves no room.
+    const bool huge = statement.is<Compute>() && is_huge(statement.as<Compute>()->type);
+    if (std::string* via = via_of(statement); via != nullptr && !huge && plan.random.chance(0.8)) {
       *via = chosen[call_group_of(statement)];
     }
   });

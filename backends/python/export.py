@@ -24,10 +24,10 @@ for number in range({runs}):
 {unpack}{scrub}    outputs = run(*[x.copy() for x in inputs])
     wrong = {leak}
     for actual, (name, {at}expected{radius}) in zip(outputs, checks):
-{pick}        if {differs}:
+{pick}        if actual.dtype != expected.dtype or {differs}:
             wrong = True
             if wrong_runs == 0:
-                print(f"{{name}}: expected {{expected.tolist()}}, got {{actual.tolist()}}")
+                print(f"{{name}}: expected {{expected!r}}, got {{actual!r}}")
     wrong_runs += wrong
 {advice}print(f"{{wrong_runs}} of {runs} runs are wrong")
 raise SystemExit(wrong_runs > 0)

@@ -58,7 +58,9 @@ TEST_F(Scripts, AnExportNoticesAWrongValueAndNeedsNoGpufuzz) {
   const Finished wrong = run_script(text.replace(text.find("x + x"), 5, "x * x"));
   EXPECT_EQ(wrong.status, 1);
   EXPECT_THAT(wrong.out, ::testing::StartsWith("torch 2."));
-  EXPECT_THAT(wrong.out, HasSubstr("y: expected [10], got [25]\n6 of 6 runs are wrong"));
+  EXPECT_THAT(
+      wrong.out,
+      HasSubstr("array([10], dtype=int32), got array([25], dtype=int32)\n6 of 6 runs are wrong"));
 }
 
 TEST_F(Scripts, NamesAndNotesStayText) {
