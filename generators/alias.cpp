@@ -141,7 +141,8 @@ void grow_twins(Builder& builder) {
     builder.attempt(op, operands, model.attributes);
   }
   // An upload between two of them could wait for the first.
-  std::ranges::stable_partition(builder.out.block, &Statement::is<Input>);
+  Block& block = builder.out.block;
+  std::stable_partition(block.begin(), block.end(), std::mem_fn(&Statement::is<Input>));
 }
 
 void add_alias_hints(Program& program, const Capabilities& backend, Random& random) {

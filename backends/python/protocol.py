@@ -57,12 +57,14 @@ class Channel:
 
 def root_cause(error: BaseException) -> str:
     """Returns the line that tells an error from others, which a compiler wraps in much else."""
-    while inner := getattr(error, "inner_exception", None) or error.__cause__:
-        error = inner
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
-    compiler = [line[line.index("error: ") :] for line in lines[1:] if ": error: " in line]
+    inner = getattr(error, "inner_exception", None) or error.__cause__
+    if compiler := [line for line in lines[1:] if ": error: " in line]:
+        return f"the C++ compiler says: {compiler[0].partition(': error: ')[2]}"
+    if inner is not None:
+        return root_cause(inner)
     # Triton quotes the source first.
-    return f"{type(error).__name__}: {(compiler or [lines[-lines[0].startswith('at ')]])[0]}"
+    return f"{type(error).__name__}: {lines[-1 if lines[0].startswith('at ') else 0]}"
 
 
 def serve(start_runtime: Callable[[Json], Runtime]) -> None:

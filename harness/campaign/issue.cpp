@@ -103,7 +103,7 @@ std::string issue_text(const Case& reduced, const std::vector<ScriptRun>& forms)
   }
   text += "\n## Versions\n\n";
   for (const auto& [what, version] : header.seen) {
-    text += "- " + escape_markdown(what + " " + version) + "\n";
+    text += fmt::format("- {} {}\n", escape_markdown(what), escape_markdown(version));
   }
   return text + "\nThe expected values come from gpufuzz's own interpreter, for this case:\n\n" +
          fenced(print_program(reduced.program));

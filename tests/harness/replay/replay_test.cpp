@@ -27,7 +27,9 @@ Finished replay_manifest(const Scratch& folder, const std::string& rows, Names f
 TEST(Replay, TheCorpusDoesWhatItsManifestSays) {
   const Finished replay = run_gpufuzz(Scratch(), {"replay", source_file("corpus")});
   EXPECT_EQ(replay.status, 0) << replay.out << replay.err;
-  EXPECT_THAT(replay.out, HasSubstr("0 new failures, 0 passed unexpectedly"));
+  EXPECT_THAT(replay.out, HasSubstr(" 0 new failures"));
+  // Whether a real bug shows depends on the runtime's version and on the processor.
+  EXPECT_THAT(replay.out, Not(::testing::ContainsRegex("UNEXPECTED PASS [^\n]* on builtin")));
   const Target sim({"builtin:sim"});
   const std::vector<ManifestRow> rows = read_manifest(source_file("corpus"));
   for (const std::string& fault : sim.capabilities().faults) {
