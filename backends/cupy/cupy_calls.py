@@ -1,14 +1,12 @@
 """Each op of the case format, in CuPy's own terms."""
 
-from calls import Calls, Template
+from calls import INFIX, INFIX_IN_PLACE, Calls, Template
 from flow import NUMPY_TYPES
 from protocol import Json
 
 UNARY = {"neg": "negative", "not": "invert"} | {
     op: op for op in ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
 }
-OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
-RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 BINARY = {"rem": "fmod", "min": "minimum", "max": "maximum"}
 
 
@@ -32,7 +30,7 @@ def scan(f: Json) -> str:
 EXPRESSIONS: dict[str, Template] = {
     **{op: f"cp.{name}({{x}})" for op, name in UNARY.items()},
     **{op: f"cp.{name}({{x}}, {{y}})" for op, name in BINARY.items()},
-    **{op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()},
+    **INFIX,
     "div": lambda f: "{x} / {y}" if f["is_float"] else "({x} - cp.fmod({x}, {y})) // {y}",
     "select": "cp.where({x}, {y}, {z})",
     "cast": "{x}.astype({type})",
@@ -66,7 +64,7 @@ EXPRESSIONS: dict[str, Template] = {
 MUTATIONS: dict[str, Template] = {
     **{op: f"cp.{name}({{r}}, out={{r}})" for op, name in UNARY.items()},
     **{op: f"cp.{name}({{r}}, {{y}}, out={{r}})" for op, name in BINARY.items()},
-    **{op: f"{{r}} {sign}= {{y}}" for op, sign in OPERATORS.items()},
+    **INFIX_IN_PLACE,
     "reverse": "{r}[...] = {r}[{at}::-1]",
     "scan": lambda f: (
         "cp.cumsum({r}, {axis}, {type}, out={r})"

@@ -1,8 +1,8 @@
 """Starts CuPy."""
 
 from protocol import Json, UnavailableError
-from runtime import MOST_OF_THE_CARD, Runtime
-from stream_writer import Options
+from runtime import Runtime
+from stream_writer import MOST_OF_THE_CARD, Options
 from writer import Script
 
 try:
@@ -37,10 +37,10 @@ class CupyRuntime(Runtime):
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "out of memory" in str(error)
 
-    def tidy_up(self, script: Script, had_huge: bool) -> None:
-        if "set_limit" in script.run:
+    def tidy_up(self, script: Script) -> None:
+        if script.has_cap:
             self.pool.set_limit(fraction=MOST_OF_THE_CARD)
-        if had_huge:
+        if script.has_huge:
             self.pool.free_all_blocks()
 
 

@@ -28,16 +28,14 @@ class CupyWriter(Writer):
 
     @staticmethod
     def declared(options: Options) -> Json:
-        return {
+        declared = CALLS.declared()
+        declared["ops"]["scatter_add"] = ["i32", "u32", "i64", "f32", "f64"]
+        declared["stress"].append("evict")
+        return declared | {
             "name": "cupy:cuda",
-            "dtypes": list(CALLS.dtypes),
-            "ops": CALLS.declared_ops() | {"scatter_add": ["i32", "u32", "i64", "f32", "f64"]},
-            "calls": CALLS.declared_calls(),
-            "loops": True,
             "measures": True,
             "streams": 4,
             "hints": ["inplace", "pinned", "captured"],
-            "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison", "evict"],
             "driver_stress": ["stall", "poison"],
             "flush_to_zero": True,  # It compiles with -ftz=true.
             "careless": "waiting for another stream's result",
@@ -58,7 +56,7 @@ class CupyWriter(Writer):
     def begin(self) -> None:
         if "cap" in self.settings:
             self.source.add(f"cp.get_default_memory_pool().set_limit({self.settings['cap']})")
-        if any(has_hint(s, "captured") for s in self.flow.statements):
+        if self.has_graphs:
             self.source.add("graphs = []")
 
     def kind_of(self, s: Json) -> str:

@@ -1,12 +1,10 @@
 """Each op of the case format, in JAX's own terms."""
 
-from calls import Calls, Template
+from calls import INFIX, Calls, Template
 from flow import NUMPY_TYPES
 from protocol import Json
 
 UNARY = ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
-OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "matmul": "@"}
-RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
 def update_by_lax(f: Json) -> str:
@@ -19,7 +17,8 @@ def update_by_lax(f: Json) -> str:
 
 EXPRESSIONS: dict[str, Template] = {
     **{op: f"jnp.{op}({{x}})" for op in UNARY},
-    **{op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()},
+    **INFIX,
+    "matmul": "{x} @ {y}",
     **{op: f"lax.{op}({{x}}, {{y}})" for op in ("div", "rem", "min", "max")},
     "neg": "-{x}",
     "not": "~{x}",

@@ -19,14 +19,9 @@ class JaxWriter(Writer):
 
     @staticmethod
     def declared(options: Options) -> Json:
-        declared: Json = {
+        declared = CALLS.declared() | {
             "name": f"jax:{options.device}",
-            "dtypes": list(CALLS.dtypes),
-            "ops": CALLS.declared_ops(),
-            "calls": CALLS.declared_calls(),
-            "loops": True,
             "hints": ["fused", "donated"],
-            "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison"],
             "flush_to_zero": True,
             "reassociates": True,
             # XLA divides and takes roots approximately, and inverts a constant divisor.

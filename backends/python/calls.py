@@ -11,6 +11,10 @@ ELEMENTWISE = frozenset(
     "neg abs floor sqrt exp log sin cos tanh not add sub mul div rem min max and or xor "  # noqa: SIM905
     "eq ne lt le gt ge select cast".split()
 )
+OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
+RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+INFIX = {op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()}
+INFIX_IN_PLACE = {op: f"{{r}} {sign}= {{y}}" for op, sign in OPERATORS.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +28,16 @@ class Calls:
     uploads: Mapping[str, str]  # Lines that turn the NumPy array {r} into one on the device.
     downloads: Mapping[str, str]  # Lines that set {r} from {x}.
     views: frozenset[str]  # The ops whose result may share the first operand's memory.
+
+    def declared(self) -> Json:
+        """Returns the fields of the hello message that follow from these calls and the Writer."""
+        return {
+            "dtypes": list(self.dtypes),
+            "ops": self.declared_ops(),
+            "calls": self.declared_calls(),
+            "loops": True,
+            "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison"],
+        }
 
     def declared_ops(self) -> dict[str, list[str]]:
         """The harness leaves out the types that the format does not allow."""

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import script_helpers
-from flow import NUMPY_TYPES, is_huge
+from flow import NUMPY_TYPES
 from protocol import Json
-from stream_writer import Options
+from stream_writer import MOST_OF_THE_CARD, Options
 from writer import Script, Writer
 
 GIBIBYTE = 1 << 30
-MOST_OF_THE_CARD = 0.75  # Each runtime's pool is limited to this.
 # Rounds and most of the reducer's edits leave the compiled functions as they are.
 FUNCTIONS_KEPT = 64
 # Even op by op, a runtime keeps something for each new shape.
@@ -54,7 +53,7 @@ class Runtime(abc.ABC):
     @abc.abstractmethod
     def is_out_of_memory(self, error: Exception) -> bool: ...
 
-    def tidy_up(self, script: Script, had_huge: bool) -> None:  # noqa: B027
+    def tidy_up(self, script: Script) -> None:  # noqa: B027
         """Undoes what a run has set, and hands back what later runs would not use."""
 
     def forget_compilations(self) -> None:
@@ -116,9 +115,9 @@ class Runtime(abc.ABC):
                 for name, array in zip(script.flow.outputs, outputs, strict=True)
             ]
         finally:
-            if "abandon" in script.run or script.functions:
+            if script.has_cycles:
                 gc.collect(0)
-            self.tidy_up(script, any(map(is_huge, script.flow.values.values())))
+            self.tidy_up(script)
 
     def classify(self, error: Exception) -> str:
         """Returns the type of the reply. After an illegal access it raises, and the worker ends."""

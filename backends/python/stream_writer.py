@@ -10,6 +10,8 @@ from memory import Memory
 from protocol import Json
 from source import Source
 
+MOST_OF_THE_CARD = 0.75  # Each runtime's pool is limited to this, which is also JAX's own default.
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -44,6 +46,8 @@ class StreamWriter:
         self.evicted: list[str] = []
         self.stall = 0  # Microseconds for which the next launch is to be held.
         self.garbage = self.allocated = 0
+        self.has_cycles = False
+        self.has_graphs = any(has_hint(s, "captured") for s in self.flow.statements)
         everything = list(every_statement(self.flow.statements))
         self.streams = {s["stream"] for s in everything if "stream" in s}
         self.streamed = len(self.streams) > 1 or any(has_hint(s, "captured") for s in everything)
@@ -127,6 +131,7 @@ class StreamWriter:
         if "nursery" in self.settings or self.settings["lazy_gc"]:
             self.source.add(f"abandon({name})")
             self.garbage += 1
+            self.has_cycles = True
         else:
             self.count("early-release", s)
         self.source.add(f"del {name}")

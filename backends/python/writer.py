@@ -25,6 +25,10 @@ class Script:
     streams: list[int]  # It uses these as s0, s1, ...
     counts: collections.Counter[str]  # How often each stress mode takes effect in a run.
     flow: Flow
+    has_cap: bool
+    has_cycles: bool  # Some arrays die only in a collection.
+    has_graphs: bool
+    has_huge: bool
 
 
 def names_text(names: list[str]) -> str:
@@ -81,7 +85,17 @@ class Writer(StreamWriter, abc.ABC):
             self.finish([f"{name}_host" for name in self.flow.outputs])
         text = self.source.render(self.stream_context if self.streamed else "")
         streams = sorted(self.streams) if self.streamed else []
-        return Script(self.functions, text, streams, self.counts, self.flow)
+        return Script(
+            self.functions,
+            text,
+            streams,
+            self.counts,
+            self.flow,
+            has_cap="cap" in self.settings,
+            has_cycles=self.has_cycles or bool(self.functions),
+            has_graphs=self.has_graphs,
+            has_huge=any(map(is_huge, self.flow.values.values())),
+        )
 
     def write_scrub(self) -> str:
         """Defines scrub(), without which the last run's correct data could hide a bug."""

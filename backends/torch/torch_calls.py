@@ -1,11 +1,9 @@
 """Each op of the case format, in PyTorch's own terms."""
 
-from calls import Calls, Template
+from calls import INFIX, INFIX_IN_PLACE, Calls, Template
 from protocol import Json
 
 UNARY = ("neg", "abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
-OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
-RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 WINDOW = "window({start_at}, {size}, {extent})"
 RANGE = "torch.arange({start}, {stop}, {step}, device={device})"
 
@@ -36,7 +34,7 @@ def spread_indices(f: Json) -> str:
 
 EXPRESSIONS: dict[str, Template] = {
     **{op: f"{{x}}.{op}()" for op in UNARY},
-    **{op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()},
+    **INFIX,
     "not": "~{x}",
     "div": lambda f: "{x} / {y}" if f["is_float"] else '{x}.div({y}, rounding_mode="trunc")',
     "rem": "{x}.fmod({y})",
@@ -86,7 +84,7 @@ EXPRESSIONS: dict[str, Template] = {
 
 MUTATIONS: dict[str, Template] = {
     **{op: f"{{r}}.{op}_()" for op in UNARY},
-    **{op: f"{{r}} {sign}= {{y}}" for op, sign in OPERATORS.items()},
+    **INFIX_IN_PLACE,
     "scan": lambda f: (
         "{r}.cumsum_({axis})" if f["with"] == "add" else "{r}.copy_({r}.cum{with}({axis}).values)"
     ),

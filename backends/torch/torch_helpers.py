@@ -19,9 +19,9 @@ def bytes_in_use() -> int:
     return torch.cuda.memory_allocated()
 
 
-def limit_memory(size: int) -> None:
+def limit_memory(size: int, most_of_the_card: float) -> None:
     torch.cuda.set_per_process_memory_fraction(
-        min(size / torch.cuda.get_device_properties().total_memory, 0.75)
+        min(size / torch.cuda.get_device_properties().total_memory, most_of_the_card)
     )
 
 

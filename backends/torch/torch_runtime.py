@@ -6,11 +6,9 @@ import torch
 import torch_helpers
 from protocol import Json, UnavailableError
 from runtime import Runtime
-from stream_writer import Options
+from stream_writer import MOST_OF_THE_CARD, Options
 from torch_writer import TorchWriter
 from writer import Script
-
-NO_LIMIT = 1 << 60
 
 
 class TorchRuntime(Runtime):
@@ -19,7 +17,7 @@ class TorchRuntime(Runtime):
         if options.on_gpu:
             streams = range(TorchWriter.declared(options)["streams"])
             self.names |= {f"s{stream}": torch.cuda.Stream() for stream in streams}
-            torch_helpers.limit_memory(NO_LIMIT)
+            torch.cuda.set_per_process_memory_fraction(MOST_OF_THE_CARD)
 
     def describe(self) -> Json:
         versions = {"torch": str(torch.__version__)}
@@ -35,10 +33,10 @@ class TorchRuntime(Runtime):
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
 
-    def tidy_up(self, script: Script, had_huge: bool) -> None:
-        if "limit_memory" in script.run:
-            torch_helpers.limit_memory(NO_LIMIT)
-        if self.options.on_gpu and (had_huge or "graphs" in script.run):
+    def tidy_up(self, script: Script) -> None:
+        if script.has_cap:
+            torch.cuda.set_per_process_memory_fraction(MOST_OF_THE_CARD)
+        if self.options.on_gpu and (script.has_huge or script.has_graphs):
             torch.cuda.empty_cache()
 
     def forget_compilations(self) -> None:

@@ -4,7 +4,7 @@ from flow import every_statement, has_hint, is_op
 from protocol import Json
 from regions import Region
 from source import NO_STREAM
-from stream_writer import Options
+from stream_writer import MOST_OF_THE_CARD, Options
 from torch_calls import CALLS
 from writer import Writer, names_text
 
@@ -28,14 +28,9 @@ class TorchWriter(Writer):
 
     @staticmethod
     def declared(options: Options) -> Json:
-        declared: Json = {
+        declared = CALLS.declared() | {
             "name": f"{options.runtime}:{options.device}",
-            "dtypes": list(CALLS.dtypes),
-            "ops": CALLS.declared_ops(),
-            "calls": CALLS.declared_calls(),
-            "loops": True,
             "hints": ["inplace"],
-            "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison"],
             "ulps": {} if options.on_gpu else {"sqrt": 1},  # On x86 it is MKL's.
         }
         if options.on_gpu:
@@ -83,8 +78,8 @@ class TorchWriter(Writer):
 
     def begin(self) -> None:
         if "cap" in self.settings:
-            self.source.add(f"limit_memory({self.settings['cap']})")
-        if any(has_hint(s, "captured") for s in self.flow.statements):
+            self.source.add(f"limit_memory({self.settings['cap']}, {MOST_OF_THE_CARD})")
+        if self.has_graphs:
             compiled = self.options.runtime == "torch-compile"
             self.source.add(
                 "torch.compiler.cudagraph_mark_step_begin()" if compiled else "graphs = []"
