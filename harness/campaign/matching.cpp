@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "harness/campaign/triage.h"
+#include "harness/interrupt.h"
 
 // The part of Triage that tells whether a failure is one more sighting of a bug that it has.
 namespace gpufuzz {
@@ -12,7 +13,28 @@ std::string without_numbers(std::string text) {
   return text.substr(0, 160);
 }
 
+/// The case without some part of the trigger, if it still fails at about that rate.
+std::optional<std::pair<Case, Tally>> failing_rest(const Case& failing, double rate,
+                                                   const Trigger& trigger, const Tester& tester) {
+  for (Program& rest : without_parts(failing.program, trigger, tester.backend().accuracy)) {
+    Case candidate{{}, failing.warmups, std::move(rest)};
+    const auto trial = tester.prepare(candidate);
+    Tally fresh = trial && tester.fails_like(*trial, rate) ? tester.estimate(*trial) : Tally{};
+    if (fresh.fails > 0) {
+      return std::pair(std::move(candidate), std::move(fresh));
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Tester Triage::sorter(const Failure& failure) const {
+  // A step takes a handful of programs, each of which a backend may have to compile.
+  const Capabilities& backend = target_.capabilities();
+  const Duration time = std::chrono::seconds(backend.pack > 0 ? 120 : 20);
+  return {{&failure.runner}, backend, *failure.verdict.kind, expires_after(time)};
+}
 
 std::string Triage::message_of(const Case& reduced) {
   const std::string prefix = name_of(Kind::Error) + ": ";
@@ -49,6 +71,7 @@ void Triage::narrow(Suspect& suspect, const Tester& tester) {
   reducer.raise_rate();
   suspect.group = reducer.keep_needed_features();
   suspect.narrowed = reducer.best();
+  suspect.narrowed_rate = reducer.rate();
 }
 
 std::optional<Triage::Bug> Triage::next_likely(const Suspect& suspect) const {
@@ -65,15 +88,14 @@ std::optional<Triage::Bug> Triage::next_likely(const Suspect& suspect) const {
         return bug;
       }
     } else if (could_trigger(suspect.failing.program, bug.trigger)) {
-      // Where ops or calls tell the bug, further stress is only one more way to bring it out.
-      const bool specific = !bug.trigger.ops.empty() || !bug.trigger.calls.empty();
       if (std::ranges::count(bug.groups, suspect.group) > 0) {
         bug.trigger.features = suspect.group;
         return bug;
       }
       bug.trigger.features =
           bug.trigger.features - (Features{Feature::Stall, Feature::Poison} - suspect.group);
-      if (specific && (bug.trigger.features - suspect.group).empty()) {
+      // Further stress is then only one more way to bring the bug out.
+      if (bug.trigger.is_specific() && (bug.trigger.features - suspect.group).empty()) {
         return bug;
       }
     }
@@ -81,28 +103,26 @@ std::optional<Triage::Bug> Triage::next_likely(const Suspect& suspect) const {
   return std::nullopt;
 }
 
-std::optional<Triage::Bug> Triage::match(Suspect& suspect, const Tester& tester) const {
+std::optional<Triage::Bug> Triage::match(Suspect& suspect, const Failure& failure) const {
   while (auto bug = next_likely(suspect)) {
     // It counts as this bug only if it passes without any one part of this bug's trigger. If it
     // does not, there is another bug in what is left.
-    const auto still_fails = [&](Program& rest) {
-      Case candidate{{}, suspect.failing.warmups, std::move(rest)};
-      const auto trial = tester.prepare(candidate);
-      const Tally fresh = trial && tester.fails_like(*trial, suspect.tally.rate())
-                              ? tester.estimate(*trial)
-                              : Tally{};
-      if (fresh.fails > 0) {
-        suspect.failing = std::move(candidate);
-        suspect.tally = fresh;
-      }
-      return fresh.fails > 0;
-    };
-    std::vector<Program> rests =
-        without_parts(suspect.failing.program, bug->trigger, tester.backend().accuracy);
-    if (std::ranges::any_of(rests, still_fails)) {
-      narrow(suspect, tester);
-    } else if (!tester.expired()) {
+    const Tester tester = sorter(failure);
+    auto rest = failing_rest(suspect.failing, suspect.tally.rate(), bug->trigger, tester);
+    if (!rest && !tester.expired()) {
       return bug;
+    }
+    if (!rest && suspect.narrowed_rate > suspect.tally.rate()) {
+      // It takes too many runs to see so rare a failure go away.
+      const Tester again = sorter(failure);
+      rest = failing_rest(suspect.narrowed, suspect.narrowed_rate, bug->trigger, again);
+      if (!rest && !again.expired()) {
+        return bug;
+      }
+    }
+    if (rest) {
+      std::tie(suspect.failing, suspect.tally) = std::move(*rest);
+      narrow(suspect, sorter(failure));
     }
     suspect.ruled_out.insert(bug->id);
   }

@@ -17,11 +17,6 @@ constexpr Duration kConfirmTime = std::chrono::seconds(20);
 /// A slow machine is no hang: one has to outlast this many deadlines before it is believed.
 constexpr double kHangPatience = 3;
 
-/// Sorting takes a handful of programs, each of which a backend may have to compile.
-Duration sorting_time(const Capabilities& backend) {
-  return kConfirmTime * (backend.pack > 0 ? 6 : 1);
-}
-
 std::string unsorted_name(const Failure& failure) {
   return "case-" + std::to_string(failure.index) + ".unsorted.case";
 }
@@ -90,21 +85,24 @@ bool Triage::has_enough() const {
          options_.max_findings;
 }
 
+/// To be called with the mutex held.
+std::filesystem::path Triage::pending_file(const Failure& failure) const {
+  return options_.folder /
+         (pending_ == failure.index ? std::string(kPendingName) : unsorted_name(failure));
+}
+
 /// Until a verdict on it is reached, a failing case is on disk whatever happens to this process.
 void Triage::keep_pending(const Failure& failure) {
   const std::lock_guard lock(mutex_);
   pending_ = pending_.value_or(failure.index);
-  write_file(options_.folder /
-                 (pending_ == failure.index ? std::string(kPendingName) : unsorted_name(failure)),
+  write_file(pending_file(failure),
              print_case({target_.header(), failure.failing.warmups, failure.failing.program}));
 }
 
 void Triage::forget_pending(const Failure& failure) {
   const std::lock_guard lock(mutex_);
-  const bool first = pending_ == failure.index;
-  std::filesystem::remove(options_.folder /
-                          (first ? std::string(kPendingName) : unsorted_name(failure)));
-  pending_ = first ? std::nullopt : pending_;
+  std::filesystem::remove(pending_file(failure));
+  pending_ = pending_ == failure.index ? std::nullopt : pending_;
 }
 
 std::filesystem::path Triage::set_aside(const Failure& failure) {
@@ -277,15 +275,14 @@ Triage::Result Triage::sort_out(const Failure& failure, std::optional<Case>& to_
   Suspect suspect{failure.failing, {}, failure.failing, features_of(failure.failing.program)};
   for (bool first = true; !is_too_late(); first = false) {
     std::unique_lock running(failure.running);
-    const Tester sorting({&failure.runner}, backend, kind, expires_after(sorting_time(backend)));
     if (first) {
-      suspect.tally = estimate_briefly(sorting, suspect.failing, 600);
+      suspect.tally = estimate_briefly(sorter(failure), suspect.failing, 600);
     }
     // An error that is known by its message needs no narrowing.
     if (first && suspect.tally.fails > 0 && !(kind == Kind::Error && next_likely(suspect))) {
-      narrow(suspect, sorting);
+      narrow(suspect, sorter(failure));
     }
-    const std::optional<Bug> bug = match(suspect, sorting);
+    const std::optional<Bug> bug = match(suspect, failure);
     running.unlock();
     if (bug && add_sighting(bug->id)) {
       return Result::Blamed;

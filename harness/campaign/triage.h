@@ -80,18 +80,22 @@ class Triage {
     Tally tally;
     Case narrowed;  ///< With only the kinds of stress that it needs, which are its group.
     Features group;
+    double narrowed_rate = 0;
     std::set<std::string> ruled_out;
   };
 
   static std::string message_of(const Case& reduced);
+  std::filesystem::path pending_file(const Failure& failure) const;
   void keep_pending(const Failure& failure);
   void forget_pending(const Failure& failure);
   Result sort_out(const Failure& failure, std::optional<Case>& to_report);
+  /// For one step of sorting. Each has a time of its own, so a slow one does not starve the next.
+  Tester sorter(const Failure& failure) const;
   static void narrow(Suspect& suspect, const Tester& tester);
   /// One that is not ruled out, and that the suspect looks like.
   std::optional<Bug> next_likely(const Suspect& suspect) const;
   /// The bug that accounts for the suspect. Without one, it becomes what is left to reduce.
-  std::optional<Bug> match(Suspect& suspect, const Tester& tester) const;
+  std::optional<Bug> match(Suspect& suspect, const Failure& failure) const;
   bool add_sighting(const std::string& id);
   void add_issue(const Failure& failure, const Case& reduced);
   std::optional<Reducer> confirm(const Failure& failure, const Tester& tester, Case candidate);

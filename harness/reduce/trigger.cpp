@@ -142,7 +142,8 @@ std::vector<Program> without_parts(const Program& program, const Trigger& trigge
   std::vector<Program> rests;
   for (const Feature feature : (trigger.features & features_of(program, true)).values()) {
     // Poison only shows stale memory, which the failure may also get by a block's reuse.
-    if (feature != Feature::Poison) {
+    // A stall only widens a race, which a GPU may also lose without one.
+    if (feature != Feature::Poison && !(feature == Feature::Stall && trigger.is_specific())) {
       rests.push_back(without(program, Features{feature}));
     }
   }

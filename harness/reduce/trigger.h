@@ -58,6 +58,8 @@ struct Trigger {
   std::set<std::string> calls;  ///< Such as "input via=set".
   bool huge = false;
 
+  /// Whether ops or calls tell the bug from others, and not stress alone.
+  bool is_specific() const { return !ops.empty() || !calls.empty(); }
   bool operator==(const Trigger&) const = default;
 };
 
