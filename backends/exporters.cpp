@@ -5,9 +5,12 @@
 #include <cmath>
 
 #include "backends/accelerate/export.h"
+#include "backends/julia/export.h"
 #include "backends/preload/shared.h"
 #include "backends/process.h"
 #include "backends/python/export.h"
+#include "backends/sycl/declared.h"
+#include "backends/sycl/export.h"
 
 namespace gpufuzz {
 namespace {
@@ -18,6 +21,8 @@ constexpr auto kExporters = std::to_array<Exporter>({
     {"torch-compile", python::declared, python::write_script, true},
     {"cupy", python::declared, python::write_script, true},
     {"jax", python::declared, python::write_script, true},
+    {"sycl", sycl_backend::declared, sycl_backend::write_program},
+    {"julia", julia::declared, julia::write_program},
 });
 
 }  // namespace

@@ -12,10 +12,10 @@ namespace {
 
 std::vector<std::string> builtin_command() { return {companion_file("gpufuzz-builtin")}; }
 
-/// Cabal builds this one, against the user's own Accelerate.
-std::vector<std::string> accelerate_command() {
-  const char* given = std::getenv("GPUFUZZ_ACCELERATE");
-  const std::string program = given != nullptr && *given != '\0' ? given : "gpufuzz-accelerate";
+/// The program that the variable names, or else `usual`. `advice` says how to get it.
+std::string find_program(const char* variable, const std::string& usual, const char* advice) {
+  const char* given = std::getenv(variable);
+  std::string program = given != nullptr && *given != '\0' ? given : usual;
   const char* path = std::getenv("PATH");
   const auto is_in = [&](std::string_view folder) {
     return access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0;
@@ -23,11 +23,25 @@ std::vector<std::string> accelerate_command() {
   if (program.find('/') != std::string::npos
           ? !is_in("")
           : std::ranges::none_of(split(path != nullptr ? path : "", ':'), is_in)) {
-    throw BackendMissing("there is no program " + in_quotes(program) +
-                         "; build backends/accelerate with GHC and cabal (see docs/accelerate.md), "
-                         "and put it on the PATH or in $GPUFUZZ_ACCELERATE");
+    throw BackendMissing("there is no program " + in_quotes(program) + "; " + advice +
+                         ", and put it on the PATH or in $" + variable);
   }
-  return {program};
+  return program;
+}
+
+std::vector<std::string> accelerate_command() {
+  return {find_program("GPUFUZZ_ACCELERATE", "gpufuzz-accelerate",
+                       "build backends/accelerate with GHC and cabal (see docs/accelerate.md)")};
+}
+
+std::vector<std::string> sycl_command() {
+  return {find_program("GPUFUZZ_SYCL", find_companion("gpufuzz-sycl").value_or("gpufuzz-sycl"),
+                       "build it with AdaptiveCpp or DPC++ (see docs/sycl.md)")};
+}
+
+std::vector<std::string> julia_command() {
+  return {find_program("GPUFUZZ_JULIA", "julia", "install Julia 1.10 or later (see docs/julia.md)"),
+          "--startup-file=no", companion_file("workers/julia/worker.jl")};
 }
 
 struct BackendRow {
@@ -50,6 +64,10 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"jax", "cpu", [] { return python_worker("jax"); }},
     {"accelerate", "ptx", accelerate_command},
     {"accelerate", "interpreter", accelerate_command},
+    {"sycl", "cuda", sycl_command},
+    {"sycl", "cpu", sycl_command},
+    {"julia", "cuda", julia_command},
+    {"julia", "cpu", julia_command},
 });
 
 std::string full_name(const BackendRow& row) {

@@ -20,5 +20,7 @@ target_compile_definitions(gpufuzz_options INTERFACE GPUFUZZ_VERSION="${PROJECT_
 target_compile_options(gpufuzz_options INTERFACE
   $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${GPUFUZZ_WERROR}>>:-Werror>
+  # Intel's compiler takes liberties with floating point unless it is told not to.
+  $<$<COMPILE_LANG_AND_ID:CXX,IntelLLVM>:-fp-model=precise>
   # GCC 12 reports overlapping copies inside std::string's own operators (GCC bug 105329).
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)

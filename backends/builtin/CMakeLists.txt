@@ -1,5 +1,5 @@
 add_executable(gpufuzz-builtin
-  block_pool.cpp executor.cpp lowering.cpp main.cpp runtime.cpp sim_device.cpp)
+  block_pool.cpp executor.cpp main.cpp runtime.cpp sim_device.cpp)
 target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_backends ${CMAKE_DL_LIBS})
 
 if(GPUFUZZ_CUDA)

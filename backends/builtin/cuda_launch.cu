@@ -1,8 +1,11 @@
 #include "backends/builtin/cuda_launch.h"
-#include "backends/builtin/work_item.h"
+#include "backends/kernels/work_item.h"
 
 namespace gpufuzz::builtin {
 namespace {
+
+using kernels::Element;
+using kernels::Kernel;
 
 constexpr int kThreadsPerBlock = 128;
 
@@ -10,7 +13,7 @@ template <class T>
 __global__ void run_items(const Kernel kernel) {
   const int64_t index = static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
   if (index < kernel.items) {
-    run_item<T>(kernel, index);
+    kernels::run_item<T>(kernel, index);
   }
 }
 

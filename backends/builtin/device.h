@@ -3,10 +3,12 @@
 #include <memory>
 #include <stdexcept>
 
-#include "backends/builtin/kernel.h"
+#include "backends/kernels/kernel.h"
 #include "program/capabilities.h"
 
 namespace gpufuzz::builtin {
+
+using kernels::Kernel;
 
 /// A case's streams, and one more that the runtime keeps for its own copies. A context has 8
 /// hardware queues, and streams that had to share one would be stalled together.

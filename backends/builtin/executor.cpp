@@ -4,10 +4,17 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "backends/builtin/lowering.h"
+#include "backends/kernels/loop.h"
+#include "backends/kernels/lowering.h"
 
 namespace gpufuzz::builtin {
 namespace {
+
+/// A value of a running program.
+struct DeviceArray {
+  Handle buffer;
+  Type type;
+};
 
 class Executor {
  public:
@@ -63,51 +70,44 @@ class Executor {
   }
 
   void run(const Compute& compute) {
-    std::vector<DeviceArray> operands;
-    operands.reserve(compute.operands.size());
+    std::vector<Handle> operands;
+    std::vector<Type> types;
     for (const Name& name : compute.operands) {
-      operands.push_back(values_.at(name));
+      const DeviceArray& operand = values_.at(name);
+      operands.push_back(operand.buffer);
+      types.push_back(operand.type);
     }
-    Handle result = lower(runtime_, compute, operands);
-    for (const DeviceArray& operand : operands) {
-      if (operand.buffer->owner == Buffer::Owner::External) {
-        const int stream = compute.placement.stream;
-        lent_[operand.buffer->device].push_back({stream, operand.buffer->uses[stream]});
+    const int stream = compute.placement.stream;
+    runtime_.begin_statement(operands, stream);
+    const kernels::Flaws flaws{runtime_.has_fault(Fault::Uninitialised),
+                               runtime_.has_fault(Fault::ScanBoundary)};
+    values_[compute.name] = {launch(compute, kernels::lower(compute, types, flaws), operands),
+                             compute.type};
+    for (const Handle& operand : operands) {
+      if (operand->owner == Buffer::Owner::External) {
+        lent_[operand->device].push_back({stream, operand->uses[stream]});
       }
     }
-    values_[compute.name] = {std::move(result), compute.type};
+  }
+
+  Handle launch(const Compute& compute, const kernels::Plan& plan, std::vector<Handle> slots) {
+    slots.resize(kernels::kResult);
+    slots.push_back(runtime_.allocate(compute.type.bytes()));
+    for (const Type& workspace : plan.workspaces) {
+      slots.push_back(runtime_.allocate(workspace.bytes(), Buffer::Owner::Workspace));
+    }
+    for (const kernels::Step& step : plan.steps) {
+      std::vector<Handle> reads;
+      std::ranges::transform(step.reads, std::back_inserter(reads),
+                             [&](kernels::Slot slot) { return slots[slot]; });
+      runtime_.launch(step.kernel, reads, slots[step.writes],
+                      compute.placement.hints.has(Hint::Boxed));
+    }
+    return slots[kernels::kResult];
   }
 
   void run(const Loop& loop) {
-    std::vector<DeviceArray> current;
-    current.reserve(loop.carried.size());
-    for (const Carried& carried : loop.carried) {
-      current.push_back(values_.at(carried.initial));
-    }
-    for (int64_t pass = 0; pass < loop.passes; ++pass) {
-      for (size_t i = 0; i < current.size(); ++i) {
-        values_[loop.carried[i].parameter] = std::move(current[i]);
-      }
-      run(loop.body);
-      for (size_t i = 0; i < current.size(); ++i) {
-        current[i] = values_.at(loop.carried[i].next);
-      }
-      leave_body(loop);
-    }
-    for (size_t i = 0; i < current.size(); ++i) {
-      values_[loop.carried[i].result] = std::move(current[i]);
-    }
-  }
-
-  void leave_body(const Loop& loop) {
-    for (const Carried& carried : loop.carried) {
-      values_.erase(carried.parameter);
-    }
-    for (const Statement& statement : loop.body) {
-      for (const Value& value : values_defined(statement)) {
-        values_.erase(value.name);
-      }
-    }
+    kernels::run_loop(loop, values_, [&] { run(loop.body); });
   }
 
   void run(const Output& output) {

@@ -1,24 +1,17 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include <iostream>
-
 #include "backends/builtin/executor.h"
-#include "backends/channel.h"
-#include "program/case_limits.h"
+#include "backends/kernels/lowering.h"
+#include "backends/serve.h"
 
 namespace gpufuzz::builtin {
 namespace {
 
-/// The inputs of the largest case that the limits allow.
-constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
-
 Capabilities declaration(const Device& device) {
   Capabilities declared = every_capability();
   declared.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
-  declared.dtypes_of(Op::Fft) = declared.dtypes_of(Op::Gradient) = {};
-  declared.huge_bytes = 0;
-  declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
+  kernels::restrict_to_kernels(declared);
   declared.streams = kCaseStreams;
   declared.versions["builtin"] = GPUFUZZ_VERSION;
   declared.memory = {Contract::Evicts, 0, kGranule};
@@ -53,54 +46,23 @@ void hand_back_memory(Machine& machine) {
   }
 }
 
-void serve(Channel& channel) {
-  std::unique_ptr<Machine> machine;
-  try {
-    machine = start_machine(std::get<Start>(decode_request(channel.receive(0).message)));
-  } catch (const EnvironmentError& error) {
-    return channel.send(encode_reply(Unavailable{error.what()}));
-  }
+Served start_serving(const Start& start) {
+  const std::shared_ptr<Machine> machine = start_machine(start);
   const Capabilities declared = declaration(*machine->device);
-  channel.send(encode_reply(declared));
-  if (declared.footprint > 0) {
-    channel.prefer_spinning();
-  }
-  Program program;
-  while (true) {
-    const Frame frame = channel.receive(kLargestPayload);
-    Request request = decode_request(frame.message);
-    if (auto* prepare = std::get_if<Prepare>(&request)) {
-      program = std::move(prepare->program);
-      channel.send(encode_reply(Report{prepare->id, Report::Status::Prepared}));
-      continue;
-    }
-    // A simulated run must depend on the case's text alone.
-    const Run& run = std::get<Run>(request);
-    machine->blocks.reset(run.scrub || declared.footprint == 0);
-    machine->pinned.reset(run.scrub || declared.footprint == 0);
-    Bytes outputs;
-    Report report = execute(*machine, program, frame.payload, outputs);
-    report.id = run.id;
-    channel.send(encode_reply(report), outputs);
-    if (declared.footprint == 0) {
-      hand_back_memory(*machine);
-    }
-  }
+  const bool simulated = declared.footprint == 0;
+  return {declared, [=](const Program& program, const Run& run, auto inputs, Bytes& outputs) {
+            // A simulated run must depend on the case's text alone.
+            machine->blocks.reset(run.scrub || simulated);
+            machine->pinned.reset(run.scrub || simulated);
+            Report report = execute(*machine, program, inputs, outputs);
+            if (simulated) {
+              hand_back_memory(*machine);
+            }
+            return report;
+          }};
 }
 
 }  // namespace
 }  // namespace gpufuzz::builtin
 
-int main() {
-  using namespace gpufuzz;
-  try {
-    Channel channel{Descriptor(kWorkerInput), Descriptor(kWorkerOutput)};
-    builtin::serve(channel);
-  } catch (const ChannelClosed&) {
-    return EXIT_SUCCESS;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << "\n";
-    return EXIT_FAILURE;
-  }
-  return EXIT_SUCCESS;
-}
+int main() { return gpufuzz::serve(gpufuzz::builtin::start_serving); }

@@ -7,6 +7,9 @@
 #include <utility>
 
 namespace gpufuzz::builtin {
+
+using kernels::Box;
+using kernels::Heap;
 namespace {
 
 constexpr uint64_t kUsualNursery = 1 << 20;

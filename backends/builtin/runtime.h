@@ -70,7 +70,9 @@ class Runtime {
   /// Waits for the device. Throws if a kernel ran out of heap.
   void finish();
   /// The bytes of device memory that arrays and boxes hold, once the device has finished.
-  uint64_t bytes_in_use() const { return in_use_ + heap_state_.boxes_in_use * sizeof(Box); }
+  uint64_t bytes_in_use() const {
+    return in_use_ + heap_state_.boxes_in_use * sizeof(kernels::Box);
+  }
 
  private:
   struct Staging {
@@ -104,9 +106,9 @@ class Runtime {
   uint64_t in_use_ = 0;
   uint64_t since_collection_ = 0;
   bool sticky_error_ = false;
-  Heap* heap_ = nullptr;
+  kernels::Heap* heap_ = nullptr;
   Event heap_zeroed_;
-  Heap heap_state_{};
+  kernels::Heap heap_state_{};
 };
 
 }  // namespace gpufuzz::builtin

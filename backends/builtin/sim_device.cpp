@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "backends/builtin/device.h"
-#include "backends/builtin/work_item.h"
+#include "backends/kernels/work_item.h"
 #include "program/random.h"
 
 namespace gpufuzz::builtin {
@@ -40,7 +40,7 @@ class SimDevice final : public Device {
     submit(stream, hash, [kernel, backwards = hash % 2 == 1] {
       with_storage(kernel.element, [&]<class T>(T) {
         for (int64_t i = 0; i < kernel.items; ++i) {
-          run_item<T>(kernel, backwards ? kernel.items - 1 - i : i);
+          kernels::run_item<T>(kernel, backwards ? kernel.items - 1 - i : i);
         }
       });
     });

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backends/builtin/scalar.h"
+#include "backends/kernels/scalar.h"
 
-// One piece of a kernel's work. The GPU and the simulator run this same code.
-namespace gpufuzz::builtin {
+// One piece of a kernel's work. Every device runs this same code.
+namespace gpufuzz::kernels {
 
 GPUFUZZ_ANYWHERE int64_t clamped(int64_t value, int64_t low, int64_t high) {
   return value < low ? low : value > high ? high : value;
@@ -234,4 +234,4 @@ void with_storage(Element element, Visit visit) {
   }
 }
 
-}  // namespace gpufuzz::builtin
+}  // namespace gpufuzz::kernels

@@ -1,8 +1,9 @@
-#include "backends/builtin/lowering.h"
+#include "backends/kernels/lowering.h"
 
 #include <algorithm>
+#include <numeric>
 
-namespace gpufuzz::builtin {
+namespace gpufuzz::kernels {
 namespace {
 
 static_assert(static_cast<int>(Element::F64) == static_cast<int>(DType::F64));
@@ -12,20 +13,23 @@ Element element_of(DType dtype) { return static_cast<Element>(dtype); }
 
 /// One op on its way to the device. `kernel` starts out as one item for each element of the result.
 struct Lowering {
-  Runtime& runtime;
+  Plan& plan;
   const Compute& compute;
-  std::span<const DeviceArray> operands;
-  std::vector<Handle> handles;
-  Handle result;
+  std::span<const Type> operands;
+  Flaws flaws;
   Kernel kernel;
 
   const Attributes& given() const { return compute.attributes; }
-  const Type& first() const { return operands[0].type; }
+  const Type& first() const { return operands[0]; }
 
-  void launch(const Kernel& work, const std::vector<Handle>& reads, const Handle& writes) const {
-    runtime.launch(work, reads, writes, compute.placement.hints.has(Hint::Boxed));
+  void launch(const Kernel& work, std::vector<Slot> reads, Slot writes) const {
+    plan.steps.push_back({work, std::move(reads), writes});
   }
-  void launch() const { launch(kernel, handles, result); }
+  void launch() const {
+    std::vector<Slot> reads(operands.size());
+    std::iota(reads.begin(), reads.end(), 0);
+    launch(kernel, std::move(reads), kResult);
+  }
 
   /// Sets the kernel's view of the first operand and of the result, and returns the former.
   AxisView view_axis() {
@@ -96,8 +100,8 @@ void scatter_add(Lowering& op) {
   Lowering base = op;
   copy(base);
   op.view_axis();
-  op.kernel.other_extent = op.operands[1].type.elements();
-  op.kernel.items = op.operands[2].type.elements();
+  op.kernel.other_extent = op.operands[1].elements();
+  op.kernel.items = op.operands[2].elements();
   op.launch();
 }
 
@@ -105,9 +109,9 @@ void update(Lowering& op) {
   Lowering base = op;
   copy(base);
   op.view_axis();
-  op.kernel.other_extent = op.operands[1].type.shape[op.given().axis];
-  op.kernel.other_element = element_of(op.operands.back().type.dtype);
-  op.kernel.items = op.operands[1].type.elements();
+  op.kernel.other_extent = op.operands[1].shape[op.given().axis];
+  op.kernel.other_element = element_of(op.operands.back().dtype);
+  op.kernel.items = op.operands[1].elements();
   op.kernel.offset = op.given().start;
   op.kernel.step = op.given().step;
   op.launch();
@@ -153,8 +157,9 @@ Kernel chunk_kernel(Routine routine, Function function, DType dtype, const AxisV
           .inner = view.inner};
 }
 
-Handle workspace(const Lowering& op, DType dtype, int64_t elements) {
-  return op.runtime.allocate(elements * size_of(dtype), Buffer::Owner::Workspace);
+Slot workspace(const Lowering& op, DType dtype, int64_t elements) {
+  op.plan.workspaces.push_back({dtype, {elements}});
+  return kFirstWorkspace + op.plan.workspaces.size() - 1;
 }
 
 void fold(Lowering& op) {
@@ -162,48 +167,48 @@ void fold(Lowering& op) {
   if (view.extent == 0) {
     // No chunk writes the result, so it has to be zeroed.
     op.kernel.routine = Routine::Fill;
-    op.kernel.items = op.runtime.has_fault(Fault::Uninitialised) ? 0 : op.kernel.items;
+    op.kernel.items = op.flaws.skips_empty_fold ? 0 : op.kernel.items;
     return op.launch();
   }
-  for (Handle terms = op.handles[0]; terms != op.result;) {
+  for (Slot terms = 0; terms != kResult;) {
     const Kernel kernel =
         chunk_kernel(Routine::FoldChunks, combiner_of(op), op.first().dtype, view);
     view.extent = kernel.other_extent;
-    Handle totals = view.extent == 1 ? op.result : workspace(op, op.first().dtype, kernel.items);
+    const Slot totals = view.extent == 1 ? kResult : workspace(op, op.first().dtype, kernel.items);
     op.launch(kernel, {terms}, totals);
-    terms = std::move(totals);
+    terms = totals;
   }
 }
 
-void scan_into(const Lowering& op, Function function, DType dtype, const AxisView& view,
-               const Handle& terms, const Handle& result) {
+void scan_into(const Lowering& op, Function function, DType dtype, const AxisView& view, Slot terms,
+               Slot result) {
   Kernel kernel = chunk_kernel(Routine::ScanChunks, function, dtype, view);
   if (kernel.other_extent <= 1) {
     return op.launch(kernel, {terms}, result);
   }
-  const Handle totals = workspace(op, dtype, kernel.items);
-  const Handle carries = workspace(op, dtype, kernel.items);
+  const Slot totals = workspace(op, dtype, kernel.items);
+  const Slot carries = workspace(op, dtype, kernel.items);
   op.launch(chunk_kernel(Routine::FoldChunks, function, dtype, view), {terms}, totals);
   scan_into(op, function, dtype, {view.outer, kernel.other_extent, view.inner}, totals, carries);
   // The fault counts the chunks from the last index, and so misses one that holds one element.
-  const int64_t counted = view.extent - (op.runtime.has_fault(Fault::ScanBoundary) ? 1 : 0);
+  const int64_t counted = view.extent - (op.flaws.misses_last_carry ? 1 : 0);
   kernel.carried_chunks = (counted + kChunk - 1) / kChunk;
   op.launch(kernel, {terms, carries}, result);
 }
 
 void scan(Lowering& op) {
-  scan_into(op, combiner_of(op), op.first().dtype, op.view_axis(), op.handles[0], op.result);
+  scan_into(op, combiner_of(op), op.first().dtype, op.view_axis(), 0, kResult);
 }
 
 void segmented(Lowering& op) {
-  const Type& lengths = op.operands[1].type;
-  const Handle ends = workspace(op, lengths.dtype, lengths.elements());
-  scan_into(op, Function::Add, lengths.dtype, {1, lengths.elements(), 1}, op.handles[1], ends);
+  const Type& lengths = op.operands[1];
+  const Slot ends = workspace(op, lengths.dtype, lengths.elements());
+  scan_into(op, Function::Add, lengths.dtype, {1, lengths.elements(), 1}, 1, ends);
   const AxisView view = op.view_axis();
   op.kernel.function = combiner_of(op);
   op.kernel.other_extent = lengths.elements();
   op.kernel.items = view.outer * lengths.elements() * view.inner;
-  op.launch(op.kernel, {op.handles[0], ends}, op.result);
+  op.launch(op.kernel, {0, ends}, kResult);
 }
 
 struct Row {
@@ -272,22 +277,23 @@ static_assert(covers_every_op(kRows));
 
 }  // namespace
 
-Handle lower(Runtime& runtime, const Compute& compute, std::span<const DeviceArray> operands) {
+Plan lower(const Compute& compute, std::span<const Type> operands, Flaws flaws) {
   const Row& row = kRows[static_cast<size_t>(compute.op)];
-  Lowering op{runtime, compute, operands};
-  for (const DeviceArray& operand : operands) {
-    op.handles.push_back(operand.buffer);
-  }
-  runtime.begin_statement(op.handles, compute.placement.stream);
-  op.result = runtime.allocate(compute.type.bytes());
-  op.kernel = {
-      .routine = row.routine,
-      .function = row.function,
-      .element = element_of(compute.type.dtype),
-      .other_element = operands.size() > 1 ? element_of(operands[1].type.dtype) : Element{},
-      .items = compute.type.elements()};
+  Plan plan;
+  Lowering op{plan, compute, operands, flaws};
+  op.kernel = {.routine = row.routine,
+               .function = row.function,
+               .element = element_of(compute.type.dtype),
+               .other_element = operands.size() > 1 ? element_of(operands[1].dtype) : Element{},
+               .items = compute.type.elements()};
   row.queue(op);
-  return op.result;
+  return plan;
 }
 
-}  // namespace gpufuzz::builtin
+void restrict_to_kernels(Capabilities& declared) {
+  declared.dtypes_of(Op::Fft) = declared.dtypes_of(Op::Gradient) = {};
+  declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
+  declared.huge_bytes = 0;
+}
+
+}  // namespace gpufuzz::kernels

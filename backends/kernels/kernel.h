@@ -3,7 +3,7 @@
 #include <cstdint>
 
 // What the host hands to a device. nvcc reads this too, so it is plain C++17.
-namespace gpufuzz::builtin {
+namespace gpufuzz::kernels {
 
 enum class Element : uint8_t { Bool, U8, I32, U32, I64, F32, F64 };
 
@@ -73,4 +73,10 @@ struct Kernel {
   bool frees_box = true;
 };
 
-}  // namespace gpufuzz::builtin
+/// Whether it only changes part of what the kernel before it has written.
+constexpr bool writes_part(const Kernel& kernel) {
+  return kernel.routine == Routine::ScatterAdd || kernel.routine == Routine::Update ||
+         kernel.routine == Routine::Sort;
+}
+
+}  // namespace gpufuzz::kernels

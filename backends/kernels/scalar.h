@@ -3,16 +3,29 @@
 #include <cmath>
 #include <type_traits>
 
-#include "backends/builtin/kernel.h"
+#include "backends/kernels/kernel.h"
 
-#ifdef __CUDACC__
+#ifdef GPUFUZZ_SYCL
+#include <sycl/sycl.hpp>
+#endif
+
+#if defined(__CUDACC__) && !defined(GPUFUZZ_SYCL)
 #define GPUFUZZ_ANYWHERE __host__ __device__ inline
 #else
 #define GPUFUZZ_ANYWHERE inline
 #endif
 
 // Arithmetic on single elements. A fault can feed it garbage, so none of it may trap.
-namespace gpufuzz::builtin {
+namespace gpufuzz::kernels {
+
+#ifdef GPUFUZZ_SYCL
+namespace maths = ::sycl;
+
+template <class T>
+using Atomic = ::sycl::atomic_ref<T, ::sycl::memory_order::relaxed, ::sycl::memory_scope::device>;
+#else
+namespace maths = std;
+#endif
 
 template <class T>
 GPUFUZZ_ANYWHERE T apply_real(Function function, T x, T y) {
@@ -20,21 +33,21 @@ GPUFUZZ_ANYWHERE T apply_real(Function function, T x, T y) {
     case Function::Neg:
       return -x;
     case Function::Abs:
-      return std::fabs(x);
+      return maths::fabs(x);
     case Function::Floor:
-      return std::floor(x);
+      return maths::floor(x);
     case Function::Sqrt:
-      return std::sqrt(x);
+      return maths::sqrt(x);
     case Function::Exp:
-      return std::exp(x);
+      return maths::exp(x);
     case Function::Log:
-      return std::log(x);
+      return maths::log(x);
     case Function::Sin:
-      return std::sin(x);
+      return maths::sin(x);
     case Function::Cos:
-      return std::cos(x);
+      return maths::cos(x);
     case Function::Tanh:
-      return std::tanh(x);
+      return maths::tanh(x);
     case Function::Sub:
       return x - y;
     case Function::Mul:
@@ -114,7 +127,7 @@ GPUFUZZ_ANYWHERE T convert_from(const void* array, int64_t i) {
   const Source value = static_cast<const Source*>(array)[i];
   if constexpr (std::is_floating_point_v<Source> && !std::is_floating_point_v<T> &&
                 !std::is_same_v<T, bool>) {
-    return static_cast<T>(std::fabs(value) < Source(0x1p63) ? static_cast<int64_t>(value) : 0);
+    return static_cast<T>(maths::fabs(value) < Source(0x1p63) ? static_cast<int64_t>(value) : 0);
   } else {
     return static_cast<T>(value);
   }
@@ -141,7 +154,11 @@ GPUFUZZ_ANYWHERE T convert(Element source, const void* array, int64_t i) {
 
 template <class T>
 GPUFUZZ_ANYWHERE void add_atomically(T* target, T value) {
-#ifdef __CUDA_ARCH__
+#ifdef GPUFUZZ_SYCL
+  if constexpr (sizeof(T) > 1) {
+    Atomic<T>(*target).fetch_add(value);
+  }
+#elif defined(__CUDA_ARCH__)
   if constexpr (std::is_same_v<T, float> || std::is_same_v<T, int32_t> ||
                 std::is_same_v<T, uint32_t>) {
     atomicAdd(target, value);
@@ -166,7 +183,9 @@ GPUFUZZ_ANYWHERE void add_atomically(T* target, T value) {
 
 /// Stores `value`, and returns what was there.
 GPUFUZZ_ANYWHERE uint32_t swap_atomically(uint32_t* target, uint32_t value) {
-#ifdef __CUDA_ARCH__
+#ifdef GPUFUZZ_SYCL
+  return Atomic<uint32_t>(*target).exchange(value);
+#elif defined(__CUDA_ARCH__)
   return atomicExch(target, value);
 #else
   const uint32_t before = *target;
@@ -175,4 +194,4 @@ GPUFUZZ_ANYWHERE uint32_t swap_atomically(uint32_t* target, uint32_t value) {
 #endif
 }
 
-}  // namespace gpufuzz::builtin
+}  // namespace gpufuzz::kernels

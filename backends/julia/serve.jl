@@ -1,0 +1,116 @@
+# What the worker declares, and how it answers.
+
+const MEBIBYTE = 1 << 20
+
+# Boxes outlive their runs. This many take half of the device's heap, which has 8 MiB by default.
+const MOST_BOXES = 2000
+
+function declaration()::Json
+    named = [String(name)[4:end] for name in names(Main; all = true) if startswith(String(name), "op_")]
+    ops = union(named, SAME_ELEMENTS, keys(RELATIONS), keys(ON_INTEGERS), keys(ON_FLOATS))
+    declared = Json(
+        "type" => "hello",
+        "protocol" => 1,
+        "name" => "julia:cpu",
+        "versions" => versions(),
+        "dtypes" => collect(keys(TYPES)),
+        "ops" => Dict(op => collect(keys(TYPES)) for op in ops),
+        "loops" => true,
+        "streams" => 4,
+        "stress" => ["tiny-nursery", "lazy-gc", "early-release"],
+        "run_seconds" => 300,  # A run may have to compile dozens of kernels.
+    )
+    Device === Array && return declared
+    push!(declared["stress"], "evict")
+    return merge(
+        declared,
+        Json(
+            "name" => "julia:cuda",
+            "measures" => true,
+            "hints" => ["pinned", "external", "boxed"],
+            "driver_stress" => ["stall", "poison", "evict"],
+            "careless" => "leaving CUDA.jl's waits between streams switched on",
+            "contract" => "collects",
+            "overhead" => 8 * MEBIBYTE,  # Indices, partial sums, and the parents of views.
+            "granule" => 512,
+            "free_memory" => CUDA.free_memory() ÷ 4 * 3,
+            "footprint" => 1024 * MEBIBYTE,
+        ),
+    )
+end
+
+function every_statement(block::Vector, repeats::Int = 1)::Vector{Pair{Json,Int}}
+    nested(s) = s["op"] == "loop" ? every_statement(s["body"], repeats * s["passes"]) : [s => repeats]
+    return reduce(vcat, map(nested, block); init = Pair{Json,Int}[])
+end
+
+"Overwrites what the last run has left in the pool."
+function scrub(statements::Vector{Pair{Json,Int}})::Nothing
+    size_of(s) = prod(s["shape"]; init = sizeof(TYPES[s["dtype"]]))
+    for stream in 0:3
+        sizes = [size_of(s) for (s, _) in statements if get(s, "stream", -1) == stream]
+        on(stream) do
+            try
+                foreach(free!, [fill!(Device{UInt8}(undef, size), 0x5a) for size in sizes])
+            catch error
+                error isa CUDA.OutOfGPUMemoryError || rethrow()  # The cap may not allow it.
+            end
+        end
+    end
+    return finish()
+end
+
+"Only a new context has an empty heap. Returns how many boxes it holds once the program has run."
+function make_room_for_boxes(boxes::Int, statements::Vector{Pair{Json,Int}})::Int
+    coming = sum(repeats for (s, repeats) in statements if has_hint(s, "boxed"); init = 0)
+    (boxes == 0 || boxes + coming <= MOST_BOXES) && return boxes + coming
+    GC.gc(true)
+    empty!(STREAMS)
+    CUDA.device_reset!()
+    return coming
+end
+
+function report_failure!(reply::Json, @nospecialize(error))::Nothing
+    while error isa TaskFailedException
+        error = error.task.exception
+    end
+    # After an illegal access this throws too, which ends the worker.
+    try
+        finish()
+    catch again
+        again isa CUDA.KernelException || rethrow()
+    end
+    refused = error isa OutOfMemoryError || (Device !== Array && error isa CUDA.OutOfGPUMemoryError)
+    reply["type"] = refused ? "out-of-memory" : "rejected"
+    reply["message"] = sprint(showerror, error)
+    return nothing
+end
+
+function serve(requests::IO, replies::IO, start::Json)::Nothing
+    send(replies, declaration())
+    program, boxes = Json(), 0
+    while true
+        request, payload = receive(requests)
+        if request["type"] == "prepare"
+            program = request
+            send(replies, Json("type" => "prepared", "id" => request["id"]))
+            continue
+        end
+        run = Run(; settings = program["settings"], payload, careless = start["careless"])
+        reply = Json("type" => "done", "id" => request["id"], "stress" => run.stress)
+        try
+            if Device !== Array
+                statements = every_statement(program["statements"])
+                boxes = make_room_for_boxes(boxes, statements)
+                request["scrub"] && scrub(statements)
+            end
+            run_block!(run, program["statements"])
+            finish()
+        catch error
+            report_failure!(reply, error)
+        end
+        reply["memory"] = run.memory
+        foreach(free!, values(run.values))
+        send(replies, reply, reply["type"] == "done" ? take!(run.outputs) : UInt8[])
+    end
+end

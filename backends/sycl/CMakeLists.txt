@@ -1,0 +1,28 @@
+target_sources(gpufuzz_backends PRIVATE declared.cpp export.cpp export_kernels.cpp)
+
+# Only device.cpp needs SYCL. The rest is always built, so that it is always checked.
+add_library(gpufuzz_sycl_host OBJECT executor.cpp main.cpp)
+target_link_libraries(gpufuzz_sycl_host PUBLIC gpufuzz_backends ${CMAKE_DL_LIBS})
+
+find_package(AdaptiveCpp CONFIG QUIET)
+if(NOT AdaptiveCpp_FOUND)
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_FLAGS -fsycl)
+  check_cxx_source_compiles("#include <sycl/sycl.hpp>\nint main() {}" GPUFUZZ_HAS_FSYCL)
+endif()
+if(NOT AdaptiveCpp_FOUND AND NOT GPUFUZZ_HAS_FSYCL)
+  message(STATUS "No SYCL compiler: the sycl worker is left out")
+  return()
+endif()
+
+add_executable(gpufuzz-sycl device.cpp)
+target_compile_definitions(gpufuzz-sycl PRIVATE GPUFUZZ_SYCL)
+target_link_libraries(gpufuzz-sycl PRIVATE gpufuzz_sycl_host)
+set_target_properties(gpufuzz-sycl PROPERTIES UNITY_BUILD OFF INSTALL_RPATH_USE_LINK_PATH ON)
+if(AdaptiveCpp_FOUND)
+  add_sycl_to_target(TARGET gpufuzz-sycl SOURCES device.cpp)
+else()
+  target_compile_options(gpufuzz-sycl PRIVATE -fsycl)
+  target_link_options(gpufuzz-sycl PRIVATE -fsycl)
+endif()
+install(TARGETS gpufuzz-sycl DESTINATION libexec/gpufuzz)

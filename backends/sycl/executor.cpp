@@ -1,0 +1,175 @@
+#include "backends/sycl/executor.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "backends/kernels/loop.h"
+#include "backends/kernels/lowering.h"
+#include "backends/sycl/declared.h"
+
+namespace gpufuzz::sycl_backend {
+namespace {
+
+size_t words_for(const Type& type) { return std::max<size_t>((type.bytes() + 7) / 8, 1); }
+
+struct Download {
+  Words data;
+  int64_t bytes;
+};
+
+class Executor {
+ public:
+  Executor(Device& device, bool usm, std::span<const uint8_t> inputs,
+           std::deque<Download>& downloads, StressCounts& counts)
+      : device_(device), usm_(usm), inputs_(inputs), downloads_(downloads), counts_(counts) {}
+
+  void run(const Block& block) {
+    for (const Statement& statement : block) {
+      std::visit([&](const auto& form) { run(form); }, statement.body);
+    }
+  }
+
+ private:
+  struct Held {
+    Handle array;
+    Type type;
+    int queue = 0;
+  };
+
+  void run(const Input& input) {
+    Words data(words_for(input.type));
+    const std::span<const uint8_t> bytes = inputs_.first(input.type.bytes());
+    inputs_ = inputs_.subspan(bytes.size());
+    std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(data.data()));
+    const Placement& where = input.placement;
+    values_[input.name] = {usm_ || where.via == "copy"
+                               ? device_.upload(where.stream, std::move(data), usm_)
+                               : Device::wrap(std::move(data)),
+                           input.type, where.stream};
+  }
+
+  void run(const Compute& compute) {
+    std::vector<Handle> slots(kernels::kResult);
+    std::vector<Type> types;
+    for (const Name& name : compute.operands) {
+      slots[types.size()] = values_.at(name).array;
+      types.push_back(values_.at(name).type);
+    }
+    const kernels::Plan plan = kernels::lower(compute, types);
+    slots.push_back(device_.allocate(words_for(compute.type), usm_));
+    for (const Type& workspace : plan.workspaces) {
+      slots.push_back(device_.allocate(words_for(workspace), usm_));
+    }
+    for (const kernels::Step& step : plan.steps) {
+      std::vector<Handle> reads;
+      std::ranges::transform(step.reads, std::back_inserter(reads),
+                             [&](kernels::Slot slot) { return slots[slot]; });
+      if (step.kernel.items > 0) {
+        device_.launch(compute.placement.stream, step.kernel, reads, slots[step.writes]);
+      }
+    }
+    values_[compute.name] = {slots[kernels::kResult], compute.type, compute.placement.stream};
+  }
+
+  void run(const Loop& loop) {
+    kernels::run_loop(loop, values_, [&] { run(loop.body); });
+  }
+
+  void run(const Output& output) {
+    const auto call = output.via == "copy"         ? &Device::download
+                      : output.via == "write_back" ? &Device::write_back
+                                                   : &Device::read;
+    for (const Name& name : output.names) {
+      const Held& held = values_.at(name);
+      downloads_.push_back({Words(words_for(held.type)), held.type.bytes()});
+      if (held.type.bytes() > 0) {
+        (device_.*call)(held.queue, held.array, downloads_.back().data);
+      }
+    }
+  }
+
+  static void run(const Stall& stall) {
+    using Arm = void (*)(uint32_t launch, uint32_t microseconds);
+    if (static const auto arm = reinterpret_cast<Arm>(dlsym(RTLD_DEFAULT, "gpufuzz_stall")); arm) {
+      arm(stall.launch, stall.length.count());
+    }
+  }
+
+  void run(const Drop& drop) {
+    counts_[Stress::EarlyRelease] += values_.at(drop.name).array.use_count() == 1 ? 1 : 0;
+    values_.erase(drop.name);
+  }
+
+  void run(const Evict& evict) {
+    const Held& held = values_.at(evict.name);
+    counts_[Stress::Evict] += held.type.bytes() > 0 && Device::move_to_host(held.array) ? 1 : 0;
+  }
+
+  /// There is no collector, and the others are not declared.
+  static void run(const Collect& /*unused*/) {}
+  static void run(const FailAlloc& /*unused*/) {}
+  static void run(const Measure& /*unused*/) {}
+
+  Device& device_;
+  bool usm_;
+  std::span<const uint8_t> inputs_;
+  std::deque<Download>& downloads_;
+  StressCounts& counts_;
+  std::unordered_map<Name, Held> values_;
+};
+
+/// Overwrites the blocks that the last run has handed back, as far as the cap allows.
+void scrub_memory(Device& device, const Program& program) {
+  try {
+    std::vector<Handle> blocks;
+    for_each_statement(program.statements, [&](const Statement& statement) {
+      for (const Value& value : values_defined(statement)) {
+        device.fill(0, blocks.emplace_back(device.allocate(words_for(value.type), true)),
+                    0x5a5a5a5a5a5a5a5a);
+      }
+    });
+  } catch (const OutOfMemory&) {
+    try {
+      device.finish();
+    } catch (const OutOfMemory&) {
+      // The same refusal, reported a second time.
+    }
+  }
+}
+
+}  // namespace
+
+Report execute(Device& device, const Program& program, bool scrub, std::span<const uint8_t> inputs,
+               Bytes& outputs) {
+  Report report;
+  const auto attempt = [&](const auto& action) {
+    try {
+      action();
+    } catch (const OutOfMemory& error) {
+      report.status = Report::Status::OutOfMemory;
+      report.message = error.what();
+    } catch (const std::exception& error) {
+      if (report.status == Report::Status::Done) {
+        report.status = Report::Status::Rejected;
+        report.message = error.what();
+      }
+    }
+  };
+  std::deque<Download> downloads;
+  attempt([&] {
+    if (scrub) {
+      scrub_memory(device, program);
+    }
+    Executor(device, uses_usm(program), inputs, downloads, report.stress).run(program.statements);
+  });
+  attempt([&] { device.finish(); });
+  for (size_t i = 0; report.status == Report::Status::Done && i < downloads.size(); ++i) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(downloads[i].data.data());
+    outputs.insert(outputs.end(), bytes, bytes + downloads[i].bytes);
+  }
+  return report;
+}
+
+}  // namespace gpufuzz::sycl_backend

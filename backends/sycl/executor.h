@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "backends/messages.h"
+#include "backends/sycl/device.h"
+
+namespace gpufuzz::sycl_backend {
+
+/// Runs a validated program, and appends its outputs.
+Report execute(Device& device, const Program& program, bool scrub, std::span<const uint8_t> inputs,
+               Bytes& outputs);
+
+}  // namespace gpufuzz::sycl_backend

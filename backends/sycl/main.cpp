@@ -1,0 +1,38 @@
+#include "backends/serve.h"
+#include "backends/sycl/declared.h"
+#include "backends/sycl/executor.h"
+
+namespace gpufuzz::sycl_backend {
+namespace {
+
+Capabilities declaration(const std::string& name, const Description& device) {
+  Capabilities backend = declared("sycl", name);
+  backend.versions = device.versions;
+  if (name != "cpu") {
+    backend.free_memory = device.memory / 4 * 3;  // SYCL does not say how much is free.
+    backend.footprint = uint64_t{1} << 30;
+  }
+  return backend;
+}
+
+Served start_serving(const Start& start) {
+  std::vector<bool> in_order(kQueues);
+  for (int queue = 0; queue < kQueues; ++queue) {
+    in_order[queue] = is_in_order(queue);
+  }
+  std::shared_ptr<Device> device;
+  try {
+    device = std::make_shared<Device>(start.device != "cpu", in_order, start.careless);
+  } catch (const std::exception& error) {
+    throw EnvironmentError(std::string("SYCL has no such device: ") + error.what());
+  }
+  return {declaration(start.device, device->describe()),
+          [=](const Program& program, const Run& run, auto inputs, Bytes& outputs) {
+            return execute(*device, program, run.scrub, inputs, outputs);
+          }};
+}
+
+}  // namespace
+}  // namespace gpufuzz::sycl_backend
+
+int main() { return gpufuzz::serve(gpufuzz::sycl_backend::start_serving); }
