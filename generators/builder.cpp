@@ -149,8 +149,10 @@ void Builder::mark_shown(const Compute& compute) {
   for (const Name& name : compute.operands) {
     const auto usable = std::find_if(usable_.rbegin(), usable_.rend(),
                                      [&](const Usable& other) { return other.name == name; });
-    if (usable != usable_.rend()) {
-      usable->shown |= shows_operand(compute, value_of(name), value_of(compute.name));
+    if (usable != usable_.rend() && !usable->shown &&
+        shows_operand(compute, value_of(name), value_of(compute.name))) {
+      usable->shown = true;
+      shown_.push_back(usable_.rend() - usable - 1);
     }
   }
 }
@@ -191,8 +193,14 @@ std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attribute
 bool Builder::transaction(const std::function<bool()>& build) {
   const size_t statements = out.block.size();
   const size_t usable = usable_.size();
+  const size_t shown = shown_.size();
   if (build()) {
     return true;
+  }
+  for (; shown_.size() > shown; shown_.pop_back()) {
+    if (shown_.back() < usable) {
+      usable_[shown_.back()].shown = false;
+    }
   }
   for (; out.block.size() > statements; out.block.pop_back()) {
     for (const Value& value : values_defined(out.block.back())) {

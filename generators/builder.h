@@ -87,6 +87,7 @@ class Builder {
 
   Interpreter values_;
   std::vector<Usable> usable_;
+  std::vector<size_t> shown_;  ///< Places in that, in the order in which they came to be shown.
 };
 
 /// Adds one op with `first` as its main operand, drawing the other operands and the attributes.

@@ -25,6 +25,15 @@ TEST(Generators, CasesAreValidAndDefined) {
                     [](const Case& generated) { return validity(generated, every_capability()); });
 }
 
+TEST(Generators, AValueIsStillOutputIfItsReaderIsTakenBack) {
+  Random random(1);
+  const GeneratorOptions options{every_capability()};
+  Builder builder(random, options, {{Op::Neg}, {DType::I32}, true, false, 10});
+  const Name x = builder.add_input({DType::I32, {3}});
+  builder.transaction([&] { return !builder.attempt(Op::Neg, {x}); });
+  EXPECT_THAT(builder.unchecked(), ElementsAre(x));
+}
+
 TEST(Generators, InputAddAndOutputAreEnough) {
   for (const DType dtype : {DType::U8, DType::I32, DType::F32}) {
     Capabilities backend{.dtypes = {dtype}};
