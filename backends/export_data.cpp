@@ -106,10 +106,16 @@ std::map<Name, Type> types_in(const Program& program) {
   return types;
 }
 
+std::optional<std::vector<int64_t>> sizes_to_scrub(const Program& program) {
+  std::vector<int64_t> sizes;
+  for (const auto& [name, type] : types_in(program)) {
+    sizes.push_back(std::max<int64_t>(type.bytes(), 1));
+  }
+  return has_stall(program) && !program.settings.cap ? std::optional(sizes) : std::nullopt;
+}
+
 bool needs_preload(const Program& program) {
-  bool stalls = false;
-  for_each<Stall>(program.statements, [&](const Stall&) { stalls = true; });
-  return stalls || !memory_arguments(program.settings).empty();
+  return has_stall(program) || !memory_arguments(program.settings).empty();
 }
 
 std::string memory_arguments(const Settings& settings) {

@@ -33,6 +33,10 @@ std::vector<std::string> per_data_set(const Exported& exported,
 /// The type of each name of a validated program.
 std::map<Name, Type> types_in(const Program& program);
 
+/// The bytes of each array that a run should overwrite first, so that the last
+/// run's correct data cannot hide a race. Nothing unless there is a stall, and no cap in the way.
+std::optional<std::vector<int64_t>> sizes_to_scrub(const Program& program);
+
 /// Whether it has stress that only the preloaded library applies.
 bool needs_preload(const Program& program);
 

@@ -37,6 +37,7 @@ Json reply_json(const Capabilities& declared) {
           {"contract", name_of(declared.memory.contract)},
           {"overhead", declared.memory.overhead},
           {"granule", declared.memory.granule},
+          {"lingers", declared.memory.lingers},
           {"faults", declared.faults},
           {"careless", declared.careless},
           {"free_memory", declared.free_memory},
@@ -133,7 +134,8 @@ Capabilities decode_hello(const Json& json) {
   declared.stress = names_under<Stress>(json, "stress") | declared.driver_stress;
   declared.accuracy = decode_accuracy(json);
   declared.memory = {parse_named<Contract>(json.value("contract", "fails-cleanly")),
-                     bytes_under(json, "overhead"), bytes_under(json, "granule", 1)};
+                     bytes_under(json, "overhead"), bytes_under(json, "granule", 1),
+                     json.value("lingers", false)};
   declared.faults = json.value("faults", declared.faults);
   declared.careless = json.value("careless", "");
   declared.free_memory = bytes_under(json, "free_memory");

@@ -37,6 +37,12 @@ build() {
   cmake --build "$1" --target "$2" --parallel "$(build_jobs)"
 }
 
+# run_without_skips FILTER: these tests, each of which has to find its runtime.
+run_without_skips() {
+  build/gpufuzz-tests --gtest_filter="$1" | tee "$results/tests"
+  ! grep -F SKIPPED "$results/tests" || fail "a test lacked its runtime"
+}
+
 # expect_status STATUS COMMAND...
 expect_status() {
   local status=0

@@ -246,7 +246,8 @@ void stress_evict(Plan& plan) {
     // many runs under a tighter one end in an error that the contract allows, and show nothing.
     const double tight = plan.favourite.has(Stress::Evict) ? 0.7 : 0.1;
     const uint64_t granule = plan.backend.memory.granule;
-    const MemoryModel model = plan.backend.lazy && random.chance(tight)
+    const bool seldom_bites = plan.backend.lazy || plan.backend.memory.lingers;
+    const MemoryModel model = seldom_bites && random.chance(tight)
                                   ? MemoryModel{Contract::Evicts, 0, granule}
                                   : plan.backend.memory;
     const uint64_t sufficient = sufficient_cap(plan.program, model);

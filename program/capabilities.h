@@ -41,6 +41,7 @@ struct MemoryModel {
   Contract contract = Contract::FailsCleanly;
   uint64_t overhead = 0;  ///< What it may need besides its arrays.
   uint64_t granule = 1;   ///< Arrays are rounded up to a multiple of this.
+  bool lingers = false;   ///< It does not promise when the memory of a dead array is free again.
 };
 
 /// What a worker declares when it starts.

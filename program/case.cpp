@@ -133,6 +133,12 @@ uint64_t huge_bytes_of(const Block& block) {
   return bytes;
 }
 
+bool has_stall(const Program& program) {
+  bool found = false;
+  for_each<Stall>(program.statements, [&](const Stall&) { found = true; });
+  return found;
+}
+
 size_t data_set_count(const Program& program) {
   size_t count = 1;
   for_each<Input>(program.statements,

@@ -243,6 +243,8 @@ std::vector<Value> outputs_of(const Program& program);
 /// The bytes of all the huge arrays of a validated program.
 uint64_t huge_bytes_of(const Block& block);
 
+bool has_stall(const Program& program);
+
 size_t data_set_count(const Program& program);
 
 /// Every statement: nested ones, stress, settings and warm-ups included.

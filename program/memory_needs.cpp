@@ -66,7 +66,7 @@ class MemoryWalk {
 MemoryNeeds memory_needs(const Program& program, const MemoryModel& model) {
   // Where the case puts off collections, only a runtime that collects before it fails can be
   // blamed for the garbage.
-  const bool delayed = program.settings.lazy_gc || program.settings.nursery;
+  const bool delayed = program.settings.lazy_gc || program.settings.nursery || model.lingers;
   MemoryWalk walk(model.granule, delayed && model.contract == Contract::FailsCleanly);
   walk.walk(program.statements, 0);
   return walk.needs;

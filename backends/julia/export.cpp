@@ -148,12 +148,18 @@ class ScriptText {
   }
 
   std::string write() {
+    if (const auto sizes = sizes_to_scrub(program_)) {
+      line("# The last run's correct data would hide the bug.");
+      line(format("foreach(free!, [fill!(Device{{UInt8}}(undef, size), 0x5a) for size in {}])",
+                  format_list(*sizes)));
+      line("finish()");
+    }
     write(program_.statements);
     const std::string memory = memory_arguments(program_.settings);
     const size_t runs = (gpu_ && !measures_ ? 20 : 3) * exported_.expected.size();
     const std::string text =
         format("function is_run_right(run)\n    right = true\n{}{}    return right{}\nend\n",
-               measures_ ? "    pool, memory = 0, Int[]\n" : "", body_,
+               measures_ ? "    pool, memory = typemax(Int), Int[]\n" : "", body_,
                measures_ ? " && is_steady(memory)" : "") +
         format(kMain, fmt::arg("last", runs - 1), fmt::arg("runs", runs),
                fmt::arg("memory",

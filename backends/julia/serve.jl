@@ -111,6 +111,7 @@ function serve(requests::IO, replies::IO, start::Json)::Nothing
         end
         reply["memory"] = run.memory
         foreach(free!, values(run.values))
+        free_abandoned!(run)
         send(replies, reply, reply["type"] == "done" ? take!(run.outputs) : UInt8[])
     end
 end

@@ -22,8 +22,9 @@ Capabilities declared(const std::string& /*runtime*/, const std::string& device)
   // SYCL takes the accuracy of its functions from OpenCL.
   backend.accuracy = {{{Op::Div, 2.5}, {Op::Sqrt, 3}, {Op::Sin, 4}, {Op::Cos, 4}, {Op::Tanh, 5}},
                       true};
-  // The overhead is for work areas and empty arrays.
-  backend.memory = {Contract::FailsCleanly, 64 << 10, 256};
+  // The overhead is for work areas and empty arrays. SYCL does not say when a destroyed
+  // buffer's memory is free again.
+  backend.memory = {Contract::FailsCleanly, 64 << 10, 256, true};
   if (device != "cpu") {
     backend.driver_stress = {Stress::Stall, Stress::Poison, Stress::Evict};
   }

@@ -1,6 +1,7 @@
 #include "backends/sycl/device.h"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <sycl/sycl.hpp>
 #include <utility>
@@ -93,11 +94,12 @@ void launch_on_usm(sycl::handler& handler, Kernel kernel, const std::vector<Hand
   });
 }
 
-bool is_out_of_memory(const sycl::exception& error) {
-  return error.code() == sycl::errc::memory_allocation;
-}
-
 }  // namespace
+
+bool is_out_of_memory(const std::exception& error) {
+  const auto* from_sycl = dynamic_cast<const sycl::exception*>(&error);
+  return from_sycl != nullptr && from_sycl->code() == sycl::errc::memory_allocation;
+}
 
 struct Device::State {
   /// Buffers order their own work. For USM that is the user's duty, but within an in-order queue.
@@ -106,23 +108,16 @@ struct Device::State {
     if (writes) {
       reads.push_back(writes);
     }
-    sycl::event done;
-    try {
-      done = queues[queue].submit([&](sycl::handler& handler) {
-        for (const Handle& array : reads) {
-          if (array->written && !careless &&
-              (array->writer != queue || !queues[queue].is_in_order())) {
-            handler.depends_on(*array->written);
-          }
+    const sycl::event done = queues[queue].submit([&](sycl::handler& handler) {
+      for (const Handle& array : reads) {
+        if (array->written && !careless &&
+            (array->writer != queue || !queues[queue].is_in_order())) {
+          handler.depends_on(*array->written);
         }
-        record(handler);
-      });
-    } catch (const sycl::exception& error) {
-      if (is_out_of_memory(error)) {
-        throw OutOfMemory(error.what());
       }
-      throw;
-    }
+      record(handler);
+    });
+    latest = done;
     for (const Handle& array : reads) {
       if (array->usm != nullptr) {
         array->users.push_back(done);
@@ -139,6 +134,7 @@ struct Device::State {
   std::vector<sycl::exception> errors;
   std::vector<Words> sources;  ///< Of copies that may not have run yet.
   std::vector<sycl::queue> queues;
+  std::optional<sycl::event> latest;
 };
 
 Device::Device(bool on_gpu, const std::vector<bool>& in_order, bool careless)
@@ -186,7 +182,8 @@ Handle Device::allocate(size_t words, bool usm) {
   array->context = state_->queues[0].get_context();
   array->usm = sycl::malloc_device<uint64_t>(words, state_->queues[0]);
   if (array->usm == nullptr) {
-    throw OutOfMemory("malloc_device has no " + std::to_string(words * 8) + " bytes");
+    throw sycl::exception(sycl::make_error_code(sycl::errc::memory_allocation),
+                          "malloc_device has no " + std::to_string(words * 8) + " bytes");
   }
   return array;
 }
@@ -273,19 +270,25 @@ bool Device::move_to_host(const Handle& array) {
   return array->buffer.has_value();
 }
 
+void Device::let_runtime_catch_up() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
+  while (state_->latest && std::chrono::steady_clock::now() < deadline &&
+         state_->latest->get_info<sycl::info::event::command_execution_status>() ==
+             sycl::info::event_command_status::submitted) {
+  }
+}
+
 void Device::finish() {
+  state_->latest.reset();
   for (sycl::queue& queue : state_->queues) {
     queue.wait_and_throw();
   }
   state_->sources.clear();
   const std::vector<sycl::exception> errors = std::exchange(state_->errors, {});
   // Work that needed a refused allocation fails in other ways too.
-  if (const auto refusal = std::find_if(errors.begin(), errors.end(), is_out_of_memory);
-      refusal != errors.end()) {
-    throw OutOfMemory(std::string("asynchronously: ") + refusal->what());
-  }
+  const auto refusal = std::find_if(errors.begin(), errors.end(), is_out_of_memory);
   if (!errors.empty()) {
-    throw std::runtime_error(std::string("asynchronously: ") + errors[0].what());
+    throw sycl::exception(refusal != errors.end() ? *refusal : errors[0]);
   }
 }
 

@@ -18,16 +18,14 @@ using Handle = std::shared_ptr<Array>;
 /// Host memory that any element is aligned in. It is never empty.
 using Words = std::vector<uint64_t>;
 
-struct OutOfMemory : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+bool is_out_of_memory(const std::exception& error);
 
 struct Description {
   std::map<std::string, std::string> versions;
   uint64_t memory = 0;
 };
 
-/// Its methods throw OutOfMemory, and what SYCL throws.
+/// Its methods throw what SYCL throws.
 class Device {
  public:
   /// There is a queue for each element of `in_order`.
@@ -54,7 +52,10 @@ class Device {
   /// Makes the host's copy of a buffer the only current one. Returns false for USM.
   static bool move_to_host(const Handle& array);
 
-  /// Waits for every queue, and throws the asynchronous errors as one.
+  /// A runtime may hand work to the driver from a thread of its own. This gives it a moment to.
+  void let_runtime_catch_up();
+
+  /// Waits for every queue, and throws one of the asynchronous errors if there were any.
   void finish();
 
  private:

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <thread>
 
 #include "backends/kernels/loop.h"
 #include "backends/kernels/lowering.h"
@@ -90,7 +92,8 @@ class Executor {
     }
   }
 
-  static void run(const Stall& stall) {
+  void run(const Stall& stall) {
+    device_.let_runtime_catch_up();  // Otherwise an earlier statement's launch might be held.
     using Arm = void (*)(uint32_t launch, uint32_t microseconds);
     if (static const auto arm = reinterpret_cast<Arm>(dlsym(RTLD_DEFAULT, "gpufuzz_stall")); arm) {
       arm(stall.launch, stall.length.count());
@@ -120,9 +123,35 @@ class Executor {
   std::unordered_map<Name, Held> values_;
 };
 
+/// Returns false if it ran out of memory. A refusal may be reported both at once and later.
+bool fits(Device& device, const std::function<void()>& allocate) {
+  bool refused = false;
+  for (const auto& step : {allocate, std::function<void()>([&] { device.finish(); })}) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      if (!is_out_of_memory(error)) {
+        throw;
+      }
+      refused = true;
+    }
+  }
+  return !refused;
+}
+
+/// The buffers of earlier runs may linger, and are no part of this run's live set.
+void await_room(Device& device, uint64_t cap) {
+  constexpr uint64_t kMostAwaited = 64 << 20;
+  const size_t words = std::max<size_t>(std::min(cap, kMostAwaited) / 8, 1);
+  for (int tries = 0; tries < 200 && !fits(device, [&] { device.allocate(words, true); });
+       ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 /// Overwrites the blocks that the last run has handed back, as far as the cap allows.
 void scrub_memory(Device& device, const Program& program) {
-  try {
+  fits(device, [&] {
     std::vector<Handle> blocks;
     for_each_statement(program.statements, [&](const Statement& statement) {
       for (const Value& value : values_defined(statement)) {
@@ -130,13 +159,7 @@ void scrub_memory(Device& device, const Program& program) {
                     0x5a5a5a5a5a5a5a5a);
       }
     });
-  } catch (const OutOfMemory&) {
-    try {
-      device.finish();
-    } catch (const OutOfMemory&) {
-      // The same refusal, reported a second time.
-    }
-  }
+  });
 }
 
 }  // namespace
@@ -147,18 +170,19 @@ Report execute(Device& device, const Program& program, bool scrub, std::span<con
   const auto attempt = [&](const auto& action) {
     try {
       action();
-    } catch (const OutOfMemory& error) {
-      report.status = Report::Status::OutOfMemory;
-      report.message = error.what();
     } catch (const std::exception& error) {
-      if (report.status == Report::Status::Done) {
-        report.status = Report::Status::Rejected;
+      if (report.status != Report::Status::OutOfMemory) {
+        report.status =
+            is_out_of_memory(error) ? Report::Status::OutOfMemory : Report::Status::Rejected;
         report.message = error.what();
       }
     }
   };
   std::deque<Download> downloads;
   attempt([&] {
+    if (program.settings.cap) {
+      await_room(device, *program.settings.cap);
+    }
     if (scrub) {
       scrub_memory(device, program);
     }

@@ -13,7 +13,8 @@ namespace {
 
 using fmt::format;
 
-constexpr const char* kStart = R"(#include <cmath>
+constexpr const char* kStart = R"(#include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <memory>
 #include <sycl/sycl.hpp>
@@ -54,6 +55,7 @@ std::vector<T> drawn(uint64_t seed, size_t count, double low, double step, uint6
 
 constexpr const char* kPreload = R"(
 #include <dlfcn.h>
+#include <thread>
 
 // gpufuzz_stall makes a launch or copy, counted from now, start some microseconds late.
 // gpufuzz_memory caps the device's memory, and fills fresh blocks with a marker.
@@ -61,6 +63,15 @@ template <class First>
 void preloaded(const char* name, First first, uint32_t second) {
   if (void* found = dlsym(RTLD_DEFAULT, name)) reinterpret_cast<void (*)(First, uint32_t)>(found)(first, second);
   else std::cout << "This needs the LD_PRELOAD from the top of this file.\n";
+}
+)";
+
+constexpr const char* kScrub = R"(
+// Overwrites the blocks that the last run has left, whose correct data would hide the bug.
+void scrub(sycl::queue& queue, std::vector<size_t> sizes) {
+  std::vector<void*> blocks;
+  for (size_t size : sizes) queue.memset(blocks.emplace_back(sycl::malloc_device(size, queue)), 0x5a, size).wait();
+  for (void* block : blocks) sycl::free(block, queue);
 }
 )";
 
@@ -119,6 +130,10 @@ class ProgramText {
         usm_(uses_usm(program_)) {}
 
   std::string write() {
+    if (const auto sizes = sizes_to_scrub(program_)) {
+      const std::string list = format_list(*sizes);
+      host_ = format("    scrub({}, {{{}}});\n", queue(0), list.substr(1, list.size() - 2));
+    }
     write(program_.statements);
     std::string queues;
     std::string waits;
@@ -139,6 +154,7 @@ class ProgramText {
                "//   {}./repro\n\n",
                preloads ? preload_command() + " " : "") +
            kStart + (draws_ ? kDrawn : "") + (preloads ? kPreload : "") + (usm_ ? kUsm : "") +
+           (sizes_to_scrub(program_) ? kScrub : "") +
            format(kMain, fmt::arg("device", cpu ? "cpu" : "gpu"), fmt::arg("queues", queues),
                   fmt::arg("runs", (cpu ? 3 : 20) * exported_.expected.size()),
                   fmt::arg("host", host_), fmt::arg("body", body_),
@@ -335,6 +351,9 @@ class ProgramText {
   }
 
   void write(const Stall& stall) {
+    line(
+        "std::this_thread::sleep_for(std::chrono::milliseconds(2));  // Lets the runtime catch "
+        "up.");
     line(format("preloaded<uint32_t>(\"gpufuzz_stall\", {}, {});", stall.launch,
                 stall.length.count()));
   }

@@ -43,7 +43,7 @@ class KernelText {
       case Routine::FoldChunks:
       case Routine::ScanChunks:
         return combine(format("{} * {}", position(), kernels::kChunk),
-                       format("sycl::min<int64_t>(first + {}, {})", kernels::kChunk, k_.extent));
+                       format("std::min<int64_t>(first + {}, {})", kernels::kChunk, k_.extent));
       case Routine::FoldSegments:
       case Routine::ScanSegments:
         return combine(format("{0} == 0 ? 0 : b[{0} - 1]", position()),
@@ -88,7 +88,7 @@ class KernelText {
 
   std::string start(const char* array) const {
     return format(
-        "const int64_t start = sycl::clamp<int64_t>({0}[0] < 0 ? {0}[0] + {1} : {0}[0], 0, {2});",
+        "const int64_t start = std::clamp<int64_t>({0}[0] < 0 ? {0}[0] + {1} : {0}[0], 0, {2});",
         array, k_.extent, k_.extent - k_.other_extent);
   }
 
@@ -157,7 +157,7 @@ class KernelText {
       const std::string inside =
           k_.border == kernels::Border::Wrap
               ? format("({} + {}) % {}", along, k_.width * k_.extent, k_.extent)
-              : format("sycl::clamp<int64_t>({}, 0, {})", along, k_.extent - 1);
+              : format("std::clamp<int64_t>({}, 0, {})", along, k_.extent - 1);
       const std::string guard =
           k_.border == kernels::Border::Zero ? format("if ({} == {}) ", inside, along) : "";
       text.push_back(format("{}sum += a[{}] * {};", guard, at(inside), k_.weights[tap]));

@@ -103,12 +103,6 @@ Program collecting_throughout(Program program) {
 
 }  // namespace
 
-bool has_stall(const Program& program) {
-  bool found = false;
-  for_each<Stall>(program.statements, [&](const Stall&) { found = true; });
-  return found;
-}
-
 void make_stalls_long(Block& block) {
   for_each<Stall>(block, [](Stall& stall) { stall.length = std::max(stall.length, kLongStall); });
 }

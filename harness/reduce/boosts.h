@@ -7,8 +7,6 @@
 // Changes to a program's stress that may make it fail more often.
 namespace gpufuzz {
 
-bool has_stall(const Program& program);
-
 /// Gives each stall a length that outlasts whatever a host does meanwhile, on any machine.
 void make_stalls_long(Block& block);
 

@@ -81,8 +81,11 @@ void change_dtype(Input& input, DType to) {
 size_t count_ceilings(const Program& /*program*/) { return kCeilings.size(); }
 
 void cap_extents(const Edit& edit) {
-  resize_extents(edit.block(),
-                 [&](int64_t extent) { return std::min(extent, kCeilings[edit.first]); });
+  // It would take many arrays to fill a cap, once they are smaller than the overhead in it.
+  const MemoryModel& memory = edit.backend.memory;
+  const bool fills_cap = edit.program.settings.cap && memory.contract == Contract::Evicts;
+  const auto ceiling = std::max<int64_t>(kCeilings[edit.first], fills_cap ? memory.overhead : 0);
+  resize_extents(edit.block(), [&](int64_t extent) { return std::min(extent, ceiling); });
 }
 
 size_t count_extent_changes(const Program& program) {

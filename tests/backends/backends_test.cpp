@@ -40,6 +40,7 @@ TEST_P(EachBackend, RaisesNoFalseAlarm) {
   const int cases = GetParam().starts_with("torch-compile")  ? 3
                     : GetParam().starts_with("jax")          ? 40
                     : slow || GetParam().starts_with("cupy") ? 100
+                    : GetParam().starts_with("julia")        ? 500
                                                              : 3000;
   const Finished campaign =
       gpufuzz({"--seed", "1", "--cases", std::to_string(cases), "--corpus", source_file("corpus")});
@@ -80,7 +81,8 @@ INSTANTIATE_TEST_SUITE_P(Backends, EachBackend, ::testing::ValuesIn(backend_name
                          });
 
 class Careless : public EachBackend {};
-INSTANTIATE_TEST_SUITE_P(OnTheGpu, Careless, ::testing::Values("torch:cuda", "cupy:cuda"));
+INSTANTIATE_TEST_SUITE_P(OnTheGpu, Careless,
+                         ::testing::Values("torch:cuda", "cupy:cuda", "sycl:cuda", "julia:cuda"));
 
 TEST_P(Careless, AUserIsCaught) {
   const Finished campaign =
