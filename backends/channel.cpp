@@ -46,6 +46,7 @@ Channel::Channel(Descriptor input, Descriptor output)
   constexpr int kPipeBytes = 1 << 20;
   fcntl(input_.get(), F_SETPIPE_SZ, kPipeBytes);
   fcntl(output_.get(), F_SETPIPE_SZ, kPipeBytes);
+  capacity_ = std::max(fcntl(output_.get(), F_GETPIPE_SZ), 0);
 }
 
 void Channel::send(std::string_view message, std::span<const uint8_t> payload,
@@ -110,6 +111,17 @@ void Channel::read_exactly(void* target, size_t count, Clock::time_point deadlin
     rest = rest.subspan(taken);
     unread_ = unread_.subspan(taken);
   }
+}
+
+bool Channel::has_input(Clock::time_point deadline) {
+  try {
+    if (unread_.empty()) {
+      unread_ = {buffer_.data(), read_some(buffer_.data(), buffer_.size(), deadline)};
+    }
+  } catch (const ChannelTimeout&) {
+    return false;
+  }
+  return true;
 }
 
 Frame Channel::receive(uint64_t most, Clock::time_point deadline) {

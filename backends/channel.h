@@ -47,8 +47,14 @@ class Channel {
   /// in less time than it can take to put a process to sleep and wake it.
   void prefer_spinning();
 
+  /// The bytes that can be sent while the other side reads none.
+  size_t capacity() const { return capacity_; }
+
   void send(std::string_view message, std::span<const uint8_t> payload = {},
             Clock::time_point deadline = Clock::time_point::max());
+
+  /// Waits until receive() has something to read. Returns false at the deadline.
+  bool has_input(Clock::time_point deadline);
 
   /// A payload larger than `most` is refused before any of it is read.
   Frame receive(uint64_t most, Clock::time_point deadline = Clock::time_point::max());
@@ -59,6 +65,7 @@ class Channel {
 
   Descriptor input_;
   Descriptor output_;
+  size_t capacity_ = 0;
   Duration spin_{};
   Bytes buffer_;
   std::span<const uint8_t> unread_;  ///< Of the buffer.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "backends/messages.h"
 
 // Written by hand, because this is done for every case, and names need no escaping.
@@ -148,8 +150,11 @@ std::string encode_prepare(uint64_t id, std::string_view program) {
 }
 
 std::string encode_run(const Run& run) {
-  return R"({"type":"run","id":)" + std::to_string(run.id) + R"(,"scrub":)" +
-         (run.scrub ? "true}" : "false}");
+  const std::string shared =
+      run.shared ? fmt::format(R"(,"shared":{{"offset":{},"bytes":{},"room":{}}})",
+                               run.shared->offset, run.shared->bytes, run.shared->room)
+                 : "";
+  return fmt::format(R"({{"type":"run","id":{},"scrub":{}{}}})", run.id, run.scrub, shared);
 }
 
 }  // namespace gpufuzz

@@ -22,9 +22,17 @@ struct Prepare {
   Program program;  ///< Its inputs have types, and no data.
 };
 
+/// Where a run's inputs lie in the shared memory. Its outputs take their place.
+struct SharedPlace {
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  uint64_t room = 0;  ///< From the offset on, for the outputs.
+};
+
 struct Run {
   uint64_t id = 0;
   bool scrub = false;  ///< A program like this one may have left its results in memory.
+  std::optional<SharedPlace> shared;
 };
 
 using Request = std::variant<Start, Prepare, Run>;
@@ -49,10 +57,11 @@ struct Report {
 
   uint64_t id = 0;
   Status status = Status::Done;
-  std::string message;           ///< What the runtime said, if it failed.
-  StressCounts stress;           ///< What the worker applied itself.
-  std::vector<uint64_t> memory;  ///< The bytes in use at each `measure`.
-  Name early_free;               ///< An external input that was handed back while in use.
+  std::string message;             ///< What the runtime said, if it failed.
+  StressCounts stress;             ///< What the worker applied itself.
+  std::vector<uint64_t> memory;    ///< The bytes in use at each `measure`.
+  Name early_free;                 ///< An external input that was handed back while in use.
+  std::optional<uint64_t> shared;  ///< The bytes of the outputs, if they are in the shared memory.
 };
 
 template <>

@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <mutex>
 #include <thread>
 
@@ -154,6 +155,13 @@ Process::Process(const Launch& launch) {
     throw EnvironmentError("cannot start " + in_quotes(launch.command.front()) + ": " +
                            error.code().message());
   }
+}
+
+bool Process::is_asleep() const {
+  std::string status;
+  std::getline(std::ifstream("/proc/" + std::to_string(id_) + "/stat"), status);
+  const size_t name_end = status.rfind(')');
+  return name_end != std::string::npos && status.substr(name_end, 3) == ") S";
 }
 
 Process::~Process() {

@@ -74,6 +74,9 @@ class Process {
 
   int id() const { return id_; }
 
+  /// Whether its main thread waits for something other than a core or a disk.
+  bool is_asleep() const;
+
   /// Nothing if it is still running at the deadline.
   std::optional<Ending> wait_until(Clock::time_point deadline) const;
 

@@ -43,11 +43,14 @@ Json reply_json(const Capabilities& declared) {
           {"free_memory", declared.free_memory},
           {"footprint", declared.footprint},
           {"gpu_jobs", declared.gpu_jobs},
+          {"shared_memory", declared.shared_memory},
+          {"in_flight", declared.in_flight},
           {"rounds", declared.rounds},
           {"pack", declared.pack},
           {"huge_bytes", declared.huge_bytes},
           {"keeps_memory", declared.keeps_memory},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
+          {"idle_seconds", Seconds(declared.idle_deadline).count()},
           {"run_seconds", Seconds(declared.run_deadline).count()}};
 }
 
@@ -70,6 +73,9 @@ Json reply_json(const Report& report) {
   }
   if (!report.early_free.empty()) {
     json["early_free"] = report.early_free;
+  }
+  if (report.shared) {
+    json["shared"] = *report.shared;
   }
   return json;
 }
@@ -141,12 +147,15 @@ Capabilities decode_hello(const Json& json) {
   declared.free_memory = bytes_under(json, "free_memory");
   declared.footprint = bytes_under(json, "footprint");
   declared.gpu_jobs = whole_number(json.value("gpu_jobs", Json(declared.gpu_jobs)));
+  declared.shared_memory = json.value("shared_memory", false);
+  declared.in_flight = static_cast<size_t>(number_within(json, "in_flight", 1, 1, 64));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
   declared.pack = static_cast<int64_t>(number_within(json, "pack", 0, 0, 1000));
   declared.huge_bytes = bytes_under(json, "huge_bytes");
   declared.keeps_memory = json.value("keeps_memory", false);
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);
   declared.run_deadline = seconds_under(json, "run_seconds", declared.run_deadline);
+  declared.idle_deadline = seconds_under(json, "idle_seconds", declared.idle_deadline);
   return declared;
 }
 
@@ -161,6 +170,9 @@ Report decode_report(const std::string& type, const Json& json) {
     report.memory.push_back(whole_number(bytes));
   }
   report.early_free = json.value("early_free", "");
+  if (json.contains("shared")) {
+    report.shared = whole_number(json.at("shared"));
+  }
   return report;
 }
 

@@ -20,7 +20,12 @@ Request decode_request(std::string_view message) {
       return Start{json.at("device").get<std::string>(), json.at("faults").get<Names>(),
                    json.at("careless").get<bool>()};
     }
-    return Run{whole_number(json.at("id")), json.at("scrub").get<bool>()};
+    Run run{whole_number(json.at("id")), json.at("scrub").get<bool>()};
+    if (const auto shared = json.find("shared"); shared != json.end()) {
+      run.shared = {whole_number(shared->at("offset")), whole_number(shared->at("bytes")),
+                    whole_number(shared->at("room"))};
+    }
+    return run;
   });
 }
 

@@ -1,8 +1,10 @@
 #include "backends/serve.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include "backends/channel.h"
+#include "backends/shared_arrays.h"
 #include "program/case_limits.h"
 
 namespace gpufuzz {
@@ -11,6 +13,14 @@ namespace {
 /// The inputs of the largest case that the limits allow.
 constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
 
+std::span<uint8_t> room_for(const SharedPlace& place, const SharedArrays& arrays) {
+  const size_t size = arrays.bytes().size();
+  if (place.offset > size || place.room > size - place.offset || place.bytes > place.room) {
+    throw ProtocolError("a run's arrays lie outside the shared memory");
+  }
+  return arrays.bytes().subspan(place.offset, place.room);
+}
+
 void answer_requests(Channel& channel, const std::function<Served(const Start&)>& start) {
   Served served;
   try {
@@ -18,11 +28,13 @@ void answer_requests(Channel& channel, const std::function<Served(const Start&)>
   } catch (const EnvironmentError& error) {
     return channel.send(encode_reply(Unavailable{error.what()}));
   }
+  served.declared.shared_memory = true;
   channel.send(encode_reply(served.declared));
   if (served.declared.footprint > 0) {
     channel.prefer_spinning();
   }
   Program program;
+  std::optional<SharedArrays> arrays;
   while (true) {
     const Frame frame = channel.receive(kLargestPayload);
     Request request = decode_request(frame.message);
@@ -32,9 +44,21 @@ void answer_requests(Channel& channel, const std::function<Served(const Start&)>
       continue;
     }
     const Run& run = std::get<Run>(request);
+    if (run.shared && !arrays) {
+      arrays.emplace(Descriptor(kWorkerArrays));
+    }
+    const auto place = run.shared ? room_for(*run.shared, *arrays) : std::span<uint8_t>();
+    const std::span<const uint8_t> payload = frame.payload;
     Bytes outputs;
-    Report report = served.run(program, run, frame.payload, outputs);
+    outputs.reserve(place.size());
+    Report report =
+        served.run(program, run, run.shared ? place.first(run.shared->bytes) : payload, outputs);
     report.id = run.id;
+    if (run.shared && outputs.size() <= place.size()) {
+      std::ranges::copy(outputs, place.begin());
+      report.shared = outputs.size();
+      outputs.clear();
+    }
     channel.send(encode_reply(report), outputs);
   }
 }

@@ -35,6 +35,7 @@ Worker::Worker(const WorkerSpec& spec)
   if (spec.preload) {
     control_ = std::make_unique<preload::Control>();
   }
+  const Descriptor arrays = make_memory_file();
   {
     Pipe requests = make_pipe();
     Pipe replies = make_pipe();
@@ -49,7 +50,8 @@ Worker::Worker(const WorkerSpec& spec)
                              {STDOUT_FILENO, log_.get()},
                              {STDERR_FILENO, log_.get()},
                              {kWorkerInput, requests.read_end.get()},
-                             {kWorkerOutput, replies.write_end.get()}}});
+                             {kWorkerOutput, replies.write_end.get()},
+                             {kWorkerArrays, arrays.get()}}});
     channel_.emplace(std::move(replies.read_end), std::move(requests.write_end));
   }
   try {
@@ -61,6 +63,9 @@ Worker::Worker(const WorkerSpec& spec)
     throw EnvironmentError(name_ + " did not say hello on descriptor 4 within 5 minutes");
   } catch (const ProtocolError& error) {
     throw EnvironmentError(name_ + " broke the protocol: " + error.what());
+  }
+  if (capabilities_.shared_memory) {
+    arrays_ = SharedArrays::create(arrays);
   }
 }
 
@@ -101,51 +106,101 @@ std::string Worker::cause_of_death(std::optional<Ending>& ending) const {
   return (ending ? ending->describe() : "it closed its pipe") + (said.empty() ? "" : ": " + said);
 }
 
+std::optional<SharedPlace> Worker::place_for(const Job& job) const {
+  constexpr uint64_t kAlignment = 64;
+  const auto last = flying_.empty() ? SharedPlace() : flying_.back().shared;
+  if (!arrays_ || !last) {
+    return std::nullopt;
+  }
+  const SharedPlace place{(last->offset + last->room + kAlignment - 1) / kAlignment * kAlignment,
+                          job.inputs.size(), std::max(job.inputs.size(), job.output_bytes)};
+  return place.offset + place.room < arrays_->bytes().size() ? std::optional(place) : std::nullopt;
+}
+
+bool Worker::has_room_for(const Job& job) const {
+  // A pipe that filled up would stop this side from reading, and so from seeing a hang.
+  size_t sent = job.program.size();
+  for (const Flying& flying : flying_) {
+    sent += flying.job.program.size();
+  }
+  // The library's poison and cap are set for one run at a time.
+  const bool steered = !(capabilities_.driver_stress - StressModes{Stress::Stall}).empty();
+  return flying_.empty() || (flying_.size() < capabilities_.in_flight && !steered &&
+                             sent < channel_->capacity() / 2 && place_for(job));
+}
+
 void Worker::submit(const Job& job) {
   // Keeps the log of a talkative worker from growing all night.
   if (++runs_ % 1024 == 0 && ftruncate(log_.get(), 0) != 0) {
     throw EnvironmentError("cannot empty the log of " + name_);
   }
-  if (control_) {
+  if (control_ && flying_.empty()) {
     control_->begin_run(driver_plan(job.settings, capabilities_.driver_stress));
   }
-  job_ = job;
-  preparing_ = std::exchange(prepared_, job.id) != job.id;
+  const bool preparing = std::exchange(prepared_, job.id) != job.id;
+  Flying& flying = flying_.emplace_back(Flying{job, preparing, place_for(job)});
   const auto deadline = Clock::now() + capabilities_.prepare_deadline + job.allowance;
   try {
-    if (preparing_) {
+    if (preparing) {
       channel_->send(encode_prepare(job.id, job.program), {}, deadline);
     }
-    channel_->send(encode_run({job.id, job.scrub}), job.inputs, deadline);
+    if (flying.shared) {
+      std::ranges::copy(job.inputs, arrays_->bytes().subspan(flying.shared->offset).begin());
+    }
+    channel_->send(encode_run({job.id, job.scrub, flying.shared}),
+                   flying.shared ? std::span<const uint8_t>() : job.inputs, deadline);
   } catch (const std::runtime_error&) {
-    sending_error_ = std::current_exception();
+    flying.sending_error = std::current_exception();
   }
 }
 
-Execution Worker::await_answer(Duration limit) {
-  Frame frame = channel_->receive(job_.output_bytes, Clock::now() + limit + job_.allowance);
+/// Returns once the worker says something. Throws ChannelTimeout if it only sleeps.
+void Worker::watch_for_idleness(Duration longest, Clock::time_point deadline) {
+  constexpr int kLooks = 10;
+  for (int asleep = 0; !channel_->has_input(std::min(Clock::now() + longest / kLooks, deadline));) {
+    asleep = process_->is_asleep() ? asleep + 1 : 0;
+    if (asleep == kLooks || Clock::now() >= deadline) {
+      throw ChannelTimeout();
+    }
+  }
+}
+
+Execution Worker::await_answer(const Flying& flying, Duration limit) {
+  const Job& job = flying.job;
+  const auto deadline = Clock::now() + limit + job.allowance;
+  if (job.searching) {
+    watch_for_idleness(capabilities_.idle_deadline + job.allowance, deadline);
+  }
+  Frame frame = channel_->receive(job.output_bytes, deadline);
   Reply reply = decode_reply(frame.message);
   auto* report = std::get_if<Report>(&reply);
-  if (report == nullptr || report->id != job_.id) {
+  if (report == nullptr || report->id != job.id) {
     throw ProtocolError("it did not answer with the id of the case that it was sent");
+  }
+  if (report->shared) {
+    if (!flying.shared || *report->shared > flying.shared->room) {
+      throw ProtocolError("its outputs do not fit the shared memory that it was given");
+    }
+    const auto outputs = arrays_->bytes().subspan(flying.shared->offset, *report->shared);
+    frame.payload.assign(outputs.begin(), outputs.end());
   }
   return {Execution::Fate::Answered, std::move(*report), std::move(frame.payload)};
 }
 
-Execution Worker::await_answers() {
+Execution Worker::await_answers(const Flying& flying) {
   using Status = Report::Status;
-  if (sending_error_) {
-    std::rethrow_exception(sending_error_);
+  if (flying.sending_error) {
+    std::rethrow_exception(flying.sending_error);
   }
   Execution prepared{.report = {.status = Status::Prepared}};
-  if (preparing_) {
-    prepared = await_answer(capabilities_.prepare_deadline);
+  if (flying.preparing) {
+    prepared = await_answer(flying, capabilities_.prepare_deadline);
   }
   if (prepared.report.status == Status::Done) {
     throw ProtocolError("it answered a prepare with done");
   }
-  Execution ran = await_answer(
-      std::chrono::duration_cast<Duration>(capabilities_.run_deadline * job_.patience));
+  Execution ran = await_answer(flying, std::chrono::duration_cast<Duration>(
+                                           capabilities_.run_deadline * flying.job.patience));
   if (ran.report.status == Status::Prepared) {
     throw ProtocolError("it answered a run with prepared");
   }
@@ -157,9 +212,11 @@ Execution Worker::await_answers() {
 }
 
 Execution Worker::collect() {
+  const Flying flying = std::move(flying_.front());
+  flying_.pop_front();
   Execution execution;
   try {
-    execution = await_answers();
+    execution = await_answers(flying);
   } catch (const ChannelClosed&) {
     execution.fate = Execution::Fate::Died;
     execution.report.message = cause_of_death(execution.ending);
@@ -168,7 +225,7 @@ Execution Worker::collect() {
   } catch (const ProtocolError& error) {
     throw EnvironmentError(name_ + " broke the protocol: " + error.what());
   }
-  if (control_) {
+  if (control_ && flying_.empty()) {
     const preload::RunCounts counts = control_->end_run();
     execution.report.stress[Stress::Stall] += counts.stalls;
     execution.report.stress[Stress::Poison] += counts.poisoned;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <exception>
 #include <memory>
 #include <optional>
 
 #include "backends/channel.h"
 #include "backends/registry.h"
+#include "backends/shared_arrays.h"
 
 namespace gpufuzz {
 
@@ -25,9 +27,10 @@ struct Job {
   Settings settings;
   std::span<const uint8_t> inputs;
   uint64_t output_bytes = 0;
-  Duration allowance{};  ///< What the program's stalls and size add to the declared deadlines.
-  double patience = 1;   ///< A factor on the deadline for running.
-  bool scrub = true;     ///< See Run.
+  Duration allowance{};    ///< What the program's stalls and size add to the declared deadlines.
+  double patience = 1;     ///< A factor on the deadline for running.
+  bool scrub = true;       ///< See Run.
+  bool searching = false;  ///< A hang will be confirmed, so the worker's idle deadline applies.
 };
 
 /// What came of a job.
@@ -51,10 +54,14 @@ class Worker {
 
   const Capabilities& capabilities() const { return capabilities_; }
 
+  /// Whether the job can be sent now, ahead of the answers to those in flight.
+  bool has_room_for(const Job& job) const;
+  bool is_busy() const { return !flying_.empty(); }
+
   /// Sends a job and returns, so that the caller can work while the worker does.
   void submit(const Job& job);
 
-  /// Waits for the job that was submitted last. Throws EnvironmentError if the worker breaks the
+  /// Waits for the oldest job in flight. Throws EnvironmentError if the worker breaks the
   /// protocol or the preloaded library fails.
   Execution collect();
 
@@ -62,9 +69,18 @@ class Worker {
   std::string log() const;
 
  private:
+  struct Flying {
+    Job job;  ///< What its views pointed to may be gone.
+    bool preparing = false;
+    std::optional<SharedPlace> shared;
+    std::exception_ptr sending_error;
+  };
+
   void greet(const WorkerSpec& spec);
-  Execution await_answers();
-  Execution await_answer(Duration limit);
+  std::optional<SharedPlace> place_for(const Job& job) const;
+  Execution await_answers(const Flying& flying);
+  Execution await_answer(const Flying& flying, Duration limit);
+  void watch_for_idleness(Duration longest, Clock::time_point deadline);
   std::string cause_of_death(std::optional<Ending>& ending) const;
 
   std::string name_;
@@ -73,9 +89,8 @@ class Worker {
   std::optional<Process> process_;
   std::optional<Channel> channel_;
   Capabilities capabilities_;
-  Job job_;  ///< The last one; what its views pointed to may be gone.
-  bool preparing_ = false;
-  std::exception_ptr sending_error_;
+  std::optional<SharedArrays> arrays_;
+  std::deque<Flying> flying_;
   uint64_t prepared_ = 0;
   uint64_t runs_ = 0;
 };

@@ -24,3 +24,9 @@ target_compile_options(gpufuzz_options INTERFACE
   $<$<COMPILE_LANG_AND_ID:CXX,IntelLLVM>:-fp-model=precise>
   # GCC 12 reports overlapping copies inside std::string's own operators (GCC bug 105329).
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
+
+# For the targets that compute a case's data and its expected values. Those are the same on every
+# processor only if each operation is rounded by itself. The rest lets loops be vectorised.
+add_library(gpufuzz_arithmetic INTERFACE)
+target_compile_options(gpufuzz_arithmetic INTERFACE -ffp-contract=off -fno-trapping-math
+  $<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize -fvect-cost-model=dynamic -funswitch-loops>)

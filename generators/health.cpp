@@ -11,10 +11,7 @@ bool is_sharp(const Array& array, bool exact) {
   }
   // Leaves room for one more product or long sum to be exact.
   const double largest = array.type.dtype == DType::F32 ? 0x1p20 : 0x1p40;
-  bool bounded = true;
-  for (const double value : array.reals) {
-    bounded &= std::abs(value) <= largest;
-  }
+  const bool bounded = array.reals.empty() || largest_magnitude(array) <= largest;
   int64_t blurred = 0;
   for (int64_t i = 0; i < std::ssize(array.radii); ++i) {
     blurred += array.radii[i] > std::max(1.0, std::abs(array.as_double(i))) / 128 ? 1 : 0;

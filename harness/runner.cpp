@@ -22,11 +22,11 @@ void WorkerRunner::send(const Job& job) {
     worker_ = std::make_unique<Worker>(spec_);
   }
   last_trial_ = job.id;
-  ++executions_;
   worker_->submit(job);
 }
 
 Execution WorkerRunner::collect() {
+  ++executions_;
   Execution execution = worker_->collect();
   if (execution.fate != Execution::Fate::Answered ||
       execution.report.status != Report::Status::Done) {
@@ -54,9 +54,18 @@ void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
   }
 }
 
+bool WorkerRunner::has_room_for(const Trial& trial) const {
+  const bool stands_alone =
+      !trial.warmups().empty() || trial.warm_runs() > 0 || backend_.keeps_memory;
+  return !worker_ || !worker_->is_busy() ||
+         (!stands_alone && worker_->has_room_for(trial.job(0, 1, false)));
+}
+
 void WorkerRunner::submit(const Trial& trial) {
   warm_up(trial, 0);
-  send(trial.job(0, 1, false));
+  Job job = trial.job(0, 1, false);
+  job.searching = true;
+  send(job);
 }
 
 Verdict WorkerRunner::run(const Trial& trial, uint64_t run, double patience) {

@@ -28,7 +28,9 @@ class WorkerRunner final : public Runner {
   void restart() override;
 
   /// The two halves of a campaign's run, between which the caller is free. Its trials differ from
-  /// each other, so they ask for no scrubbing.
+  /// each other, so they ask for no scrubbing. Several can be in flight while there is room; if
+  /// one of them ends the worker, those after it have not run.
+  bool has_room_for(const Trial& trial) const;
   void submit(const Trial& trial);
   Execution collect();
 

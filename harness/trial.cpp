@@ -35,10 +35,7 @@ Trial::Trial(const Program& given, const Capabilities& backend)
       encoded_(encode_program(program_)) {
   for (size_t data_set = 0; data_set < data_set_count(program_); ++data_set) {
     expected_.push_back(evaluate(program_, backend.accuracy, data_set));
-    Bytes& bytes = inputs_.emplace_back();
-    for_each<Input>(program_.statements, [&](const Input& input) {
-      append_data(input.data_in(data_set), input.type, bytes);
-    });
+    inputs_.push_back(input_bytes(program_, backend.accuracy, data_set));
   }
   for (const NamedArray& output : expected_.front()) {
     output_bytes_ += output.array->type.bytes();

@@ -24,6 +24,7 @@ struct Accuracy {
   static constexpr double kUsualUlps = 3;
 
   double ulps_of(Op op) const;
+  bool operator==(const Accuracy&) const = default;
 };
 
 /// That of builtin, whose atomic additions flush subnormal numbers on a GPU.
@@ -71,6 +72,8 @@ struct Capabilities {
   uint64_t footprint = 0;
   /// Processes take turns on a GPU, so past this many workers they only wait for each other.
   uint64_t gpu_jobs = 4;
+  bool shared_memory = false;  ///< Arrays may travel through it.
+  size_t in_flight = 1;        ///< How many cases it may be sent before it has answered one.
   /// Where compiling costs far more than running: how often a campaign runs each program, with
   /// fresh data and stress.
   uint64_t rounds = 1;
@@ -81,6 +84,8 @@ struct Capabilities {
   bool keeps_memory = false;  ///< Its pool never shrinks, so a huge case needs a fresh worker.
   Duration prepare_deadline = std::chrono::seconds(60);
   Duration run_deadline = std::chrono::seconds(30);
+  /// A search suspects a hang once the worker has slept this long, without waiting out the rest.
+  Duration idle_deadline = std::chrono::hours(24);
 
   bool has(Op op, DType subject) const { return ops[static_cast<size_t>(op)].has(subject); }
   DTypes& dtypes_of(Op op) { return ops[static_cast<size_t>(op)]; }

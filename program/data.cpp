@@ -3,31 +3,57 @@
 #include <cmath>
 
 #include "program/random.h"
+#include "program/stored.h"
+#include "program/vectorised.h"
 
 namespace gpufuzz {
 namespace {
 
-void append_seeded(const Seeded& data, const Type& type, uint8_t* target) {
-  Random random(data.seed);
-  const int64_t size = size_of(type.dtype);
-  const uint8_t* end = target + type.bytes();
-  if (is_float(type.dtype)) {
-    const double width = data.high.real - data.low.real;
-    const auto points = data.step > 0 ? static_cast<uint64_t>(width / data.step) + 1 : 0;
-    for (; target != end; target += size) {
-      const double offset = points > 0 ? data.step * static_cast<double>(random.below(points))
-                                       : width * random.unit();
-      store_element({.real = data.low.real + offset}, type.dtype, target);
+/// Stores `count` elements, each of which `draw` makes from the generator.
+template <class Stored, class Draw>
+void store_drawn(uint64_t seed, int64_t count, uint8_t* target, Draw draw) {
+  vectorised([=] {
+    Random random(seed);
+    for (int64_t i = 0; i < count; ++i) {
+      store_as(static_cast<Stored>(draw(random)), target, i);
     }
-    return;
+  });
+}
+
+/// The same for one of `points` steps, which `value_at` turns into an element.
+template <class Stored, class ValueAt>
+void store_steps(uint64_t seed, int64_t count, uint8_t* target, uint64_t points, ValueAt value_at) {
+  if (points > 0 && points <= UINT32_MAX) {
+    return store_drawn<Stored>(seed, count, target, [=](Random& random) {
+      return value_at(random.below_narrow(static_cast<uint32_t>(points)));
+    });
   }
-  const auto low = static_cast<uint64_t>(data.low.integer);
-  const auto step = static_cast<uint64_t>(data.step);
-  // The whole range of i64 has 2^64 points, which wraps to 0.
-  const uint64_t points = (static_cast<uint64_t>(data.high.integer) - low) / step + 1;
-  for (; target != end; target += size) {
+  Random random(seed);
+  for (int64_t i = 0; i < count; ++i) {
+    // The whole range of i64 has 2^64 points, which wraps to 0.
     const uint64_t index = points > 0 ? random.below(points) : random.next();
-    store_element({.integer = static_cast<int64_t>(low + step * index)}, type.dtype, target);
+    store_as(static_cast<Stored>(value_at(index)), target, i);
+  }
+}
+
+template <class Stored>
+void store_seeded(const Seeded& data, int64_t count, uint8_t* target) {
+  if constexpr (std::is_floating_point_v<Stored>) {
+    const double low = data.low.real;
+    const double width = data.high.real - low;
+    const double step = data.step;
+    if (step == 0) {
+      return store_drawn<Stored>(data.seed, count, target,
+                                 [=](Random& random) { return low + width * random.unit(); });
+    }
+    store_steps<Stored>(data.seed, count, target, static_cast<uint64_t>(width / step) + 1,
+                        [=](uint64_t index) { return low + step * static_cast<double>(index); });
+  } else {
+    const auto low = static_cast<uint64_t>(data.low.integer);
+    const auto step = static_cast<uint64_t>(data.step);
+    store_steps<Stored>(data.seed, count, target,
+                        (static_cast<uint64_t>(data.high.integer) - low) / step + 1,
+                        [=](uint64_t index) { return low + step * index; });
   }
 }
 
@@ -64,8 +90,9 @@ void append_data(const Data& data, const Type& type, Bytes& bytes) {
   bytes.resize(start + type.bytes());
   uint8_t* target = bytes.data() + start;
   if (const auto* seeded = std::get_if<Seeded>(&data)) {
-    append_seeded(*seeded, type, target);
-    return;
+    return with_stored_type(type.dtype, [&]<class Stored>(Stored) {
+      store_seeded<Stored>(*seeded, type.elements(), target);
+    });
   }
   for (const Number& value : std::get<Literal>(data).values) {
     store_element(value, type.dtype, target);

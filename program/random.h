@@ -24,6 +24,12 @@ class Random {
     return static_cast<uint64_t>((static_cast<__uint128_t>(next()) * count) >> 64);
   }
 
+  /// What below() gives, in arithmetic that vector units have.
+  uint64_t below_narrow(uint32_t count) {
+    const uint64_t bits = next();
+    return ((bits >> 32) * count + ((bits & UINT32_MAX) * count >> 32)) >> 32;
+  }
+
   /// In [low, high].
   int64_t between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(below(static_cast<uint64_t>(high - low) + 1));

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <limits>
+
+#include "program/stored.h"
 
 namespace gpufuzz {
 namespace {
@@ -24,19 +25,6 @@ constexpr std::array<DTypeRow, Spelling<DType>::kNames.size()> kDTypeRows{
      {8, INT64_MIN, INT64_MAX},
      {4, 0, 0},
      {8, 0, 0}}};
-
-template <class Stored>
-Stored load_as(const uint8_t* source) {
-  Stored value{};
-  std::memcpy(&value, source, sizeof value);
-  return value;
-}
-
-template <class Stored, class Value>
-void store_as(Value value, uint8_t* target) {
-  const auto stored = static_cast<Stored>(value);
-  std::memcpy(target, &stored, sizeof stored);
-}
 
 std::optional<Number> parse_real(std::string_view text, DType dtype) {
   std::optional<double> real = parse_number<double>(text);
@@ -143,39 +131,19 @@ Number parse_element(std::string_view text, DType dtype) {
 }
 
 void store_element(Number number, DType dtype, uint8_t* target) {
-  switch (dtype) {
-    case DType::Bool:
-    case DType::U8:
-      return store_as<uint8_t>(number.integer, target);
-    case DType::I32:
-    case DType::U32:
-      return store_as<uint32_t>(number.integer, target);
-    case DType::I64:
-      return store_as<int64_t>(number.integer, target);
-    case DType::F32:
-      return store_as<float>(number.real, target);
-    case DType::F64:
-      return store_as<double>(number.real, target);
-  }
+  with_stored_type(dtype, [&]<class Stored>(Stored) {
+    store_as(
+        is_float(dtype) ? static_cast<Stored>(number.real) : static_cast<Stored>(number.integer),
+        target, 0);
+  });
 }
 
 Number load_element(const uint8_t* source, DType dtype) {
-  switch (dtype) {
-    case DType::Bool:
-    case DType::U8:
-      return {.integer = *source};
-    case DType::I32:
-      return {.integer = load_as<int32_t>(source)};
-    case DType::U32:
-      return {.integer = load_as<uint32_t>(source)};
-    case DType::I64:
-      return {.integer = load_as<int64_t>(source)};
-    case DType::F32:
-      return {.real = load_as<float>(source)};
-    case DType::F64:
-      return {.real = load_as<double>(source)};
-  }
-  return {};
+  return with_stored_type(dtype, [&]<class Stored>(Stored) {
+    const auto value = load_as<Stored>(source, 0);
+    return is_float(dtype) ? Number{.real = static_cast<double>(value)}
+                           : Number{.integer = static_cast<int64_t>(value)};
+  });
 }
 
 }  // namespace gpufuzz

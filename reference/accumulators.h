@@ -102,6 +102,27 @@ class IntegerSum {
   double radius_ = 0;
 };
 
+/// For terms whose sums are known to be exact; see sums_are_exact().
+template <class T>
+class PlainSum {
+ public:
+  explicit PlainSum(DType dtype) : range_(dtype) {}
+
+  void take(const Array& array, int64_t i) { sum_ += array.held<T>()[i]; }
+
+  void write(Array& result, int64_t i) const {
+    if constexpr (std::is_integral_v<T>) {
+      result.integers[i] = range_.wrap(sum_);
+    } else {
+      result.reals[i] = sum_;
+    }
+  }
+
+ private:
+  IntegerRange range_;
+  T sum_ = 0;
+};
+
 /// The largest term, or the smallest.
 class Extreme {
  public:

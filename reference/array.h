@@ -4,6 +4,8 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
+#include <tuple>
 #include <vector>
 
 #include "program/types.h"
@@ -24,6 +26,10 @@ struct Terms {
   double grain = 0;  ///< Each is a multiple of this power of two; 0 if any is inexact.
 };
 
+/// The type in which the reference holds elements that are stored as `Stored`.
+template <class Stored>
+using Held = std::conditional_t<std::is_floating_point_v<Stored>, double, int64_t>;
+
 /// What the reference knows about an array.
 struct Array {
   /// All zeros.
@@ -43,6 +49,16 @@ struct Array {
   }
   double as_double(int64_t i) const {
     return reals.empty() ? static_cast<double>(integers[i]) : reals[i];
+  }
+
+  /// The integers or the reals, by their type.
+  template <class T>
+  std::span<T> held() {
+    return std::get<std::vector<T>&>(std::tie(integers, reals));
+  }
+  template <class T>
+  std::span<const T> held() const {
+    return std::get<const std::vector<T>&>(std::tie(integers, reals));
   }
 
   void set_radius(int64_t i, double to) {
@@ -71,6 +87,9 @@ using SharedArray = std::shared_ptr<const Array>;
 
 /// The array whose elements are exactly those in `bytes`.
 Array array_from_bytes(const Type& type, const uint8_t* bytes);
+
+/// Of its values, whatever their radii. It is 0 if there are none, and NaN if any is.
+double largest_magnitude(const Array& array);
 
 /// The nearest elements to the array's values.
 Bytes array_to_bytes(const Array& array);

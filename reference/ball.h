@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "program/capabilities.h"
+#include "program/vectorised.h"
 #include "reference/array.h"
 
 // Arithmetic on balls: each result covers every operand within its radius, the backend's rounding
@@ -117,6 +118,33 @@ inline bool comparable(Ball left, Ball right) {
   const double spread = left.radius + right.radius;
   return spread == 0 || (spread != kUndetermined &&
                          !(std::abs(left.value - right.value) <= spread * kRadiusSlack));
+}
+
+/// Sets each element i of a float array to `ball_at(i)`, which may read that element's value.
+template <class BallAt>
+void set_balls(Array& array, BallAt ball_at) {
+  // In pieces, so that the radii get memory only once there is one.
+  constexpr int64_t kPiece = 512;
+  std::array<double, kPiece> values;
+  std::array<double, kPiece> radii;
+  for (int64_t first = 0, size = std::ssize(array.reals); first < size; first += kPiece) {
+    const int64_t count = std::min(kPiece, size - first);
+    const int64_t inexact = vectorised([=, value = values.data(), radius = radii.data()] {
+      int64_t found = 0;
+      for (int64_t i = 0; i < count; ++i) {
+        const Ball ball = ball_at(first + i);
+        value[i] = ball.value;
+        radius[i] = ball.radius;
+        found += ball.radius != 0 ? 1 : 0;
+      }
+      return found;
+    });
+    std::copy_n(values.begin(), count, array.reals.begin() + first);
+    if (inexact > 0) {
+      array.radii.resize(size);
+      std::copy_n(radii.begin(), count, array.radii.begin() + first);
+    }
+  }
 }
 
 Ball ball_divide(Ball left, Ball right, const Rounding& rounding);

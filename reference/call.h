@@ -33,9 +33,12 @@ class IntegerRange {
 
   bool contains(__int128_t value) const { return lowest_ <= value && value <= highest_; }
 
+  /// Only unsigned types keep less than all bits.
+  int64_t wrap(int64_t value) const { return value & (lowest_ == 0 ? highest_ : -1); }
+
   int64_t fit(__int128_t value) const {
     if (lowest_ == 0) {
-      return static_cast<int64_t>(value) & highest_;
+      return wrap(static_cast<int64_t>(value));
     }
     if (!contains(value)) {
       throw UndefinedBehaviour("a signed integer overflows, or could in some order");

@@ -1,42 +1,26 @@
 #include "reference/compare.h"
 
 #include <cmath>
-#include <cstring>
 #include <sstream>
+
+#include "program/stored.h"
+#include "program/vectorised.h"
 
 namespace gpufuzz {
 
 namespace {
 
-template <class Stored, class Held>
-bool holds_exactly(const std::vector<Held>& values, const uint8_t* bytes) {
-  bool same = true;
-  for (size_t i = 0; i < values.size(); ++i) {
-    Stored stored{};
-    std::memcpy(&stored, bytes + i * sizeof stored, sizeof stored);
-    same &= static_cast<Held>(stored) == values[i];
-  }
-  return same;
-}
-
 /// Most outputs are exact and right, which this tells many times faster than accepts() can.
 bool equals_values(const Array& array, const uint8_t* bytes) {
-  switch (array.type.dtype) {
-    case DType::Bool:
-    case DType::U8:
-      return holds_exactly<uint8_t>(array.integers, bytes);
-    case DType::I32:
-      return holds_exactly<int32_t>(array.integers, bytes);
-    case DType::U32:
-      return holds_exactly<uint32_t>(array.integers, bytes);
-    case DType::I64:
-      return holds_exactly<int64_t>(array.integers, bytes);
-    case DType::F32:
-      return holds_exactly<float>(array.reals, bytes);
-    case DType::F64:
-      return holds_exactly<double>(array.reals, bytes);
-  }
-  return false;
+  return with_stored_type(array.type.dtype, [&]<class Stored>(Stored) {
+    return vectorised([bytes, held = array.held<Held<Stored>>()] {
+      int64_t differing = 0;
+      for (int64_t i = 0; i < std::ssize(held); ++i) {
+        differing += static_cast<Held<Stored>>(load_as<Stored>(bytes, i)) != held[i] ? 1 : 0;
+      }
+      return differing == 0;
+    });
+  });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "reference/ball.h"
 #include "reference/call.h"
+#include "reference/exact.h"
 
 namespace gpufuzz::rules {
 namespace {
@@ -15,10 +16,21 @@ Array map_integers(const Call& call, Function function) {
   const Array& right = *call.operands.back();
   const IntegerRange range(call.compute.type.dtype);
   Array result(call.compute.type);
+  if (is_narrow(left) && is_narrow(right)) {
+    vectorised(
+        [=, x = left.integers.data(), y = right.integers.data(), out = result.held<int64_t>()] {
+          for (size_t i = 0; i < out.size(); ++i) {
+            out[i] = range.wrap(function(x[i], y[i]));
+          }
+        });
+    if (result.type.dtype != DType::I32 || largest_magnitude(result) < 0x1p31) {
+      return result;
+    }
+  }
   const bool all_known = left.radii.empty() && right.radii.empty();
   for (int64_t i = 0, size = result.size(); i < size; ++i) {
     if (all_known || left.radius(i) + right.radius(i) == 0) {
-      result.integers[i] = range.fit(function(left.integers[i], right.integers[i]));
+      result.integers[i] = range.fit(function(Wide{left.integers[i]}, Wide{right.integers[i]}));
     } else {
       result.set_radius(i, kUndetermined);
     }
@@ -32,9 +44,12 @@ Array map_balls(const Call& call, Function function) {
   const Array& right = *call.operands.back();
   const Rounding rounding(call.compute.type.dtype, call.compute.op, call.accuracy);
   Array result(call.compute.type);
-  for (int64_t i = 0, size = result.size(); i < size; ++i) {
-    result.set(i, function(left.ball(i), right.ball(i), rounding));
-  }
+  const std::vector<double> zeros(left.radii.empty() || right.radii.empty() ? result.size() : 0);
+  set_balls(result, [=, x = left.reals.data(), y = right.reals.data(),
+                     x_radius = (left.radii.empty() ? zeros : left.radii).data(),
+                     y_radius = (right.radii.empty() ? zeros : right.radii).data()](int64_t i) {
+    return function(Ball{x[i], x_radius[i]}, Ball{y[i], y_radius[i]}, rounding);
+  });
   return result;
 }
 
@@ -97,7 +112,7 @@ std::optional<int64_t> to_integer(const Array& source, int64_t i, DType dtype,
 
 Array negate(const Call& call) {
   return map_numbers(
-      call, [](Wide x, Wide) { return -x; },
+      call, [](auto x, auto) { return -x; },
       [](Ball x, Ball, const Rounding&) {
         return Ball{-x.value, x.radius};
       });
@@ -105,7 +120,7 @@ Array negate(const Call& call) {
 
 Array absolute(const Call& call) {
   return map_numbers(
-      call, [](Wide x, Wide) { return x < 0 ? -x : x; },
+      call, [](auto x, auto) { return x < 0 ? -x : x; },
       [](Ball x, Ball, const Rounding&) {
         return Ball{std::abs(x.value), x.radius};
       });
@@ -120,18 +135,18 @@ Array real_function(const Call& call) {
 }
 
 Array add(const Call& call) {
-  return map_numbers(call, std::plus<Wide>(),
+  return map_numbers(call, std::plus<>(),
                      [](Ball x, Ball y, const Rounding& to) { return ball_add(x, y, to); });
 }
 
 Array subtract(const Call& call) {
-  return map_numbers(call, std::minus<Wide>(), [](Ball x, Ball y, const Rounding& to) {
+  return map_numbers(call, std::minus<>(), [](Ball x, Ball y, const Rounding& to) {
     return ball_add(x, {-y.value, y.radius}, to);
   });
 }
 
 Array multiply(const Call& call) {
-  return map_numbers(call, std::multiplies<Wide>(),
+  return map_numbers(call, std::multiplies<>(),
                      [](Ball x, Ball y, const Rounding& to) { return ball_multiply(x, y, to); });
 }
 
@@ -155,8 +170,10 @@ Array divide(const Call& call) {
 Array extreme(const Call& call) {
   const bool larger = call.compute.op == Op::Max;
   return map_numbers(
-      call, [&](int64_t x, int64_t y) { return larger ? std::max(x, y) : std::min(x, y); },
-      [&](Ball x, Ball y, const Rounding&) { return ball_extreme(x, y, larger ? 1 : -1); });
+      call, [=](int64_t x, int64_t y) { return larger ? std::max(x, y) : std::min(x, y); },
+      [sign = larger ? 1.0 : -1.0](Ball x, Ball y, const Rounding&) {
+        return ball_extreme(x, y, sign);
+      });
 }
 
 Array bitwise(const Call& call) {

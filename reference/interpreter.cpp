@@ -4,6 +4,7 @@
 #include "program/validate.h"
 #include "reference/ball.h"
 #include "reference/call.h"
+#include "reference/memo.h"
 #include "reference/regrouping.h"
 #include "reference/smoothness.h"
 
@@ -33,14 +34,21 @@ void Interpreter::run(const Block& block) {
 }
 
 void Interpreter::run_input(const Input& input) {
+  const Data& data = input.data_in(data_set_);
+  Memo* memo = Memo::current(accuracy_);
+  if (const auto* known = memo != nullptr ? memo->find(input.type, data) : nullptr) {
+    return bind(input.name, known->array);
+  }
   Bytes bytes;
-  append_data(input.data_in(data_set_), input.type, bytes);
+  append_data(data, input.type, bytes);
   Array array = array_from_bytes(input.type, bytes.data());
   const Rounding rounding(input.type.dtype, Op::Fill, accuracy_);
-  for (int64_t i = 0; i < std::ssize(array.reals); ++i) {
-    array.set(i, rounding.given(array.reals[i]));
-  }
+  set_balls(array,
+            [rounding, reals = array.reals.data()](int64_t i) { return rounding.given(reals[i]); });
   bind(input.name, std::make_shared<const Array>(std::move(array)));
+  if (memo != nullptr) {
+    memo->keep({data, std::move(bytes), values_.at(input.name)});
+  }
 }
 
 void Interpreter::run_compute(const Compute& compute, std::span<const Statement> before) {
@@ -62,12 +70,19 @@ void Interpreter::run_compute(const Compute& compute, std::span<const Statement>
     }
     operands.push_back(values_.at(name));
   }
+  Memo* memo = Memo::current(accuracy_);
+  if (SharedArray known = memo != nullptr ? memo->find(compute, operands) : nullptr) {
+    return bind(compute.name, std::move(known));
+  }
   Array result = evaluate_op({compute, operands, accuracy_});
   result.terms.reset();
   if (accuracy_.reassociates) {
     allow_for_regrouping(compute, operands, accuracy_, result);
   }
   finish(std::move(result));
+  if (memo != nullptr) {
+    memo->keep(compute, std::move(operands), values_.at(compute.name));
+  }
 }
 
 Array Interpreter::evaluate_gradient(const Compute& gradient,
@@ -127,6 +142,23 @@ Expected evaluate(const Program& program, const Accuracy& accuracy, size_t data_
     }
   });
   return expected;
+}
+
+Bytes input_bytes(const Program& program, const Accuracy& accuracy, size_t data_set) {
+  int64_t size = 0;
+  for_each<Input>(program.statements, [&](const Input& input) { size += input.type.bytes(); });
+  Bytes bytes;
+  bytes.reserve(size);
+  const Memo* memo = Memo::current(accuracy);
+  for_each<Input>(program.statements, [&](const Input& input) {
+    const Data& data = input.data_in(data_set);
+    if (const auto* known = memo != nullptr ? memo->find(input.type, data) : nullptr) {
+      bytes.insert(bytes.end(), known->bytes.begin(), known->bytes.end());
+    } else {
+      append_data(data, input.type, bytes);
+    }
+  });
+  return bytes;
 }
 
 double undetermined_share(const Expected& expected) {

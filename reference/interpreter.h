@@ -49,6 +49,9 @@ using Expected = std::vector<NamedArray>;
 /// Throws InvalidProgram where behaviour is undefined.
 Expected evaluate(const Program& program, const Accuracy& accuracy, size_t data_set = 0);
 
+/// The elements of all its inputs, one after the other. The accuracy only picks the Memo.
+Bytes input_bytes(const Program& program, const Accuracy& accuracy, size_t data_set);
+
 /// The share of the outputs' elements that are undetermined; see undetermined_count().
 double undetermined_share(const Expected& expected);
 

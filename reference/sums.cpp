@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "reference/accumulators.h"
+#include "reference/exact.h"
 
 namespace gpufuzz::rules {
 namespace {
@@ -21,11 +22,19 @@ Array with_sum(const Call& call, Body body) {
 /// The same, with the accumulator that the op's `with` names.
 template <class Body>
 Array with_combiner(const Call& call, Body body) {
-  if (call.attributes().with == Combiner::Add) {
+  const bool adds = call.attributes().with == Combiner::Add;
+  const auto terms = static_cast<double>(call[0].type.shape[call.attributes().axis]);
+  if (adds && !sums_are_exact(call[0], terms)) {
     return with_sum(call, body);
   }
   Array result(call.compute.type);
-  body(result, Extreme(call.attributes().with == Combiner::Max));
+  if (!adds) {
+    body(result, Extreme(call.attributes().with == Combiner::Max));
+  } else if (is_float(result.type.dtype)) {
+    body(result, PlainSum<double>(result.type.dtype));
+  } else {
+    body(result, PlainSum<int64_t>(result.type.dtype));
+  }
   return result;
 }
 
@@ -85,6 +94,38 @@ int64_t position_within(int64_t position, int64_t extent, Edge edge) {
   return edge == Edge::Wrap ? (position % extent + extent) % extent : -1;
 }
 
+/// For terms whose sums are known to be exact. It goes tap by tap, in runs that are contiguous.
+template <class T>
+Array plain_stencil(const Call& call, const AxisView& view) {
+  const Attributes& given = call.attributes();
+  Array result(call.compute.type);
+  const int64_t width = std::ssize(given.weights);
+  for (int64_t outer = 0; outer < view.outer; ++outer) {
+    for (int64_t tap = 0; tap < width; ++tap) {
+      for (int64_t centre = 0, run = 1; centre < view.extent; centre += run) {
+        const int64_t wanted = centre + tap - width / 2;
+        const int64_t from = position_within(wanted, view.extent, given.edge);
+        run = from == wanted && from >= 0 ? view.extent - std::max(centre, from) : 1;
+        if (from < 0) {
+          continue;
+        }
+        vectorised([weight = static_cast<T>(given.weights[tap]),
+                    terms = call[0].held<T>().data() + view.at(outer, from, 0),
+                    sums = result.held<T>().subspan(view.at(outer, centre, 0), run * view.inner)] {
+          for (size_t i = 0; i < sums.size(); ++i) {
+            sums[i] += weight * terms[i];
+          }
+        });
+      }
+    }
+  }
+  const IntegerRange range(result.type.dtype);
+  for (int64_t& sum : result.integers) {
+    sum = range.wrap(sum);
+  }
+  return result;
+}
+
 }  // namespace
 
 Array fold(const Call& call) { return combine_segments(call, false); }
@@ -113,6 +154,14 @@ Array scatter_add(const Call& call) {
 Array stencil(const Call& call) {
   const Attributes& given = call.attributes();
   const AxisView view = view_along(call[0].type.shape, given.axis);
+  double weight = 0;
+  for (const int64_t each : given.weights) {
+    weight += std::abs(static_cast<double>(each));
+  }
+  if (sums_are_exact(call[0], weight)) {
+    return is_float(call.compute.subject) ? plain_stencil<double>(call, view)
+                                          : plain_stencil<int64_t>(call, view);
+  }
   const int64_t width = std::ssize(given.weights);
   Array weights({call.compute.subject, {width}});
   std::copy_n(given.weights.begin(), weights.integers.size(), weights.integers.begin());

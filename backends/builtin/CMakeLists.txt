@@ -1,6 +1,7 @@
-add_executable(gpufuzz-builtin
-  block_pool.cpp executor.cpp main.cpp runtime.cpp sim_device.cpp)
-target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_backends ${CMAKE_DL_LIBS})
+add_library(gpufuzz_builtin STATIC block_pool.cpp executor.cpp runtime.cpp sim_device.cpp)
+target_link_libraries(gpufuzz_builtin PUBLIC gpufuzz_backends ${CMAKE_DL_LIBS})
+add_executable(gpufuzz-builtin main.cpp)
+target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_builtin)
 
 if(GPUFUZZ_CUDA)
   include(CheckLanguage)
@@ -27,9 +28,9 @@ if(GPUFUZZ_CUDA AND CMAKE_CUDA_COMPILER)
     $<$<BOOL:${GPUFUZZ_WERROR}>:-Werror=all-warnings>)
   # The static runtime loads the driver when it is first used, so the worker starts without one.
   target_link_libraries(gpufuzz_builtin_kernels PUBLIC gpufuzz_options CUDA::cudart_static)
-  target_sources(gpufuzz-builtin PRIVATE cuda_device.cpp)
-  target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_builtin_kernels)
+  target_sources(gpufuzz_builtin PRIVATE cuda_device.cpp)
+  target_link_libraries(gpufuzz_builtin PRIVATE gpufuzz_builtin_kernels)
 else()
   message(STATUS "No CUDA Toolkit: builtin:cuda is left out")
-  target_sources(gpufuzz-builtin PRIVATE no_cuda_device.cpp)
+  target_sources(gpufuzz_builtin PRIVATE no_cuda_device.cpp)
 endif()

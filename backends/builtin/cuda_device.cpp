@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 
@@ -17,6 +18,12 @@ void check(cudaError_t status) {
   if (status != cudaSuccess) {
     throw EnvironmentError(std::string("CUDA: ") + cudaGetErrorString(status));
   }
+}
+
+bool has_passed(cudaEvent_t event) {
+  const cudaError_t status = cudaEventQuery(event);
+  check(status == cudaErrorNotReady ? cudaSuccess : status);
+  return status == cudaSuccess;
 }
 
 std::string dotted(int version) {
@@ -57,6 +64,8 @@ class CudaDevice final : public Device {
     declared.gpu_jobs = 1;
     // Other processes take turns on the card, and their stalls can delay this one's work.
     declared.run_deadline = std::chrono::seconds(2);
+    declared.idle_deadline =
+        std::chrono::milliseconds(600);  // It spins while it waits for the GPU.
     if (arm_stall_ != nullptr) {
       declared.driver_stress = {Stress::Stall};
     } else {
@@ -91,21 +100,11 @@ class CudaDevice final : public Device {
   }
 
   Event record(int stream) override {
-    // Keeps a long loop that never asks about its events from piling them up.
-    constexpr size_t kUnaskedEvents = 256;
-    Stream& queue = streams_[stream];
-    if (queue.pending.size() > kUnaskedEvents) {
-      done({stream, queue.retired + kUnaskedEvents / 2});
+    ++streams_[stream].named;
+    if (is_precise_) {
+      record_tail(stream);
     }
-    if (spare_.empty()) {
-      cudaEvent_t event = nullptr;
-      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-      spare_.emplace_back(event, cudaEventDestroy);
-    }
-    queue.pending.push_back(std::move(spare_.back()));
-    spare_.pop_back();
-    check(cudaEventRecord(queue.pending.back().get(), use(stream)));
-    return {stream, queue.retired + queue.pending.size()};
+    return {stream, streams_[stream].named};
   }
 
   void wait(int stream, Event event) override {
@@ -115,12 +114,11 @@ class CudaDevice final : public Device {
   }
 
   bool done(Event event) override {
+    become_precise();
     if (cudaEvent_t pending = handle_of(event)) {
-      const cudaError_t status = cudaEventQuery(pending);
-      if (status == cudaErrorNotReady) {
+      if (!has_passed(pending)) {
         return false;
       }
-      check(status);
       retire(event);
     }
     return true;
@@ -136,44 +134,93 @@ class CudaDevice final : public Device {
   void finish() override {
     check(cudaDeviceSynchronize());
     for (int i = 0; i < kStreamCount; ++i) {
-      retire({i, streams_[i].retired + streams_[i].pending.size()});
+      retire({i, streams_[i].named});
     }
   }
 
   void stall(const Stall& stall) override {
+    become_precise();
     arm_stall_(static_cast<uint32_t>(stall.launch), static_cast<uint32_t>(stall.length.count()));
   }
 
-  /// The preloaded library counts the stalls, and the harness resets it.
-  uint64_t end_run() override { return 0; }
+  uint64_t end_run() override {
+    is_precise_ = false;
+    return end_stalls_ != nullptr ? end_stalls_() : 0;
+  }
 
  private:
   struct Stream {
     OwnedStream handle;
-    std::deque<OwnedEvent> pending;
+    /// Each of these stands for the events up to its number.
+    std::deque<std::pair<uint64_t, OwnedEvent>> pending;
+    uint64_t named = 0;
     uint64_t retired = 0;  ///< The events up to this number are done.
 
     explicit Stream(OwnedStream owned) : handle(std::move(owned)) {}
+    uint64_t recorded() const { return pending.empty() ? retired : pending.back().first; }
   };
 
   cudaStream_t use(int stream) const { return streams_[stream].handle.get(); }
 
+  /// Recording costs half as much as a launch, so at first it is put off until an event is needed.
+  /// That event then covers later work too, which would blur a stall or a query.
+  void become_precise() {
+    for (int stream = 0; !is_precise_ && stream < kStreamCount; ++stream) {
+      record_tail(stream);
+    }
+    is_precise_ = true;
+  }
+
+  void record_tail(int stream) {
+    // Keeps a long loop that never asks about its events from piling them up.
+    constexpr size_t kUnaskedEvents = 256;
+    Stream& queue = streams_[stream];
+    if (queue.recorded() == queue.named) {
+      return;
+    }
+    if (queue.pending.size() > kUnaskedEvents) {
+      const auto& [number, event] = queue.pending[kUnaskedEvents / 2];
+      if (has_passed(event.get())) {
+        retire({stream, number});
+      }
+    }
+    if (spare_.empty()) {
+      cudaEvent_t event = nullptr;
+      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+      spare_.emplace_back(event, cudaEventDestroy);
+    }
+    queue.pending.emplace_back(queue.named, std::move(spare_.back()));
+    spare_.pop_back();
+    check(cudaEventRecord(queue.pending.back().second.get(), use(stream)));
+  }
+
   /// Null if it is known to be done.
-  cudaEvent_t handle_of(Event event) const {
+  cudaEvent_t handle_of(Event event) {
     const Stream& queue = streams_[event.stream];
-    return event.number <= queue.retired ? nullptr
-                                         : queue.pending[event.number - queue.retired - 1].get();
+    if (event.number <= queue.retired) {
+      return nullptr;
+    }
+    if (event.number > queue.recorded()) {
+      record_tail(event.stream);
+    }
+    const auto is_earlier = [&](const auto& entry) { return entry.first < event.number; };
+    return std::ranges::partition_point(queue.pending, is_earlier)->second.get();
   }
 
   void retire(Event event) {
-    for (Stream& queue = streams_[event.stream]; queue.retired < event.number; ++queue.retired) {
-      spare_.push_back(std::move(queue.pending.front()));
-      queue.pending.pop_front();
+    Stream& queue = streams_[event.stream];
+    queue.retired = event.number;
+    for (; !queue.pending.empty() && queue.pending.front().first <= event.number;
+         queue.pending.pop_front()) {
+      spare_.push_back(std::move(queue.pending.front().second));
     }
   }
 
   using ArmStall = void (*)(uint32_t launch, uint32_t microseconds);
+  using EndStalls = uint64_t (*)();
   ArmStall arm_stall_ = reinterpret_cast<ArmStall>(dlsym(RTLD_DEFAULT, "gpufuzz_stall"));
+  EndStalls end_stalls_ = reinterpret_cast<EndStalls>(dlsym(RTLD_DEFAULT, "gpufuzz_end_stalls"));
+  bool is_precise_ = false;  ///< Each event is recorded where it is named.
   std::deque<Stream> streams_;
   std::vector<OwnedEvent> spare_;
 };

@@ -51,7 +51,7 @@ class Device {
   virtual void finish() = 0;
 
   virtual void stall(const Stall& stall) = 0;
-  /// Forgets the stalls that met no launch, and returns how many the device held by itself.
+  /// Forgets the stalls that met no launch, and returns how many took effect.
   virtual uint64_t end_run() = 0;
 };
 

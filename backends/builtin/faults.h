@@ -5,7 +5,7 @@
 namespace gpufuzz::builtin {
 
 /// Known bugs that can be switched on. Each is one condition, at the place where a real runtime
-/// had the bug; docs/builtin.md describes them.
+/// had the bug; docs/backends.md describes them.
 enum class Fault : uint8_t {
   EarlyRelease,
   LateCollect,

@@ -15,6 +15,7 @@ Capabilities declaration(const Device& device) {
   declared.streams = kCaseStreams;
   declared.versions["builtin"] = GPUFUZZ_VERSION;
   declared.memory = {Contract::Evicts, 0, kGranule};
+  declared.in_flight = 16;
   declared.faults = Faults::all().names();
   device.describe(declared);
   return declared;

@@ -24,6 +24,7 @@ class SimDevice final : public Device {
   void describe(Capabilities& declared) const override {
     declared.name = "builtin:sim";
     declared.run_deadline = std::chrono::seconds(1);
+    declared.idle_deadline = std::chrono::milliseconds(100);
   }
 
   std::shared_ptr<uint8_t> reserve(Space /*space*/, uint64_t bytes) override {

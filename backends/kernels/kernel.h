@@ -18,7 +18,7 @@ enum class Function : uint8_t {
 enum class Routine : uint8_t {
   Map, Compare, Select, Cast, Fill, Iota, Strided, Join, Gather,
   FoldChunks, ScanChunks, FoldSegments, ScanSegments, ScatterAdd, Stencil, Matmul,
-  Window, Update, Sort,
+  Window, Update, Merge,
 };
 // clang-format on
 
@@ -57,7 +57,9 @@ struct Kernel {
   int64_t shape[4] = {1, 1, 1, 1};
   int64_t strides[4] = {};
 
-  int64_t step = 1;  ///< Of an update, which starts at `offset` unless an operand says where.
+  /// Of an update, which starts at `offset` unless an operand says where. For a merge, the length
+  /// of the sorted runs, which is a power of two.
+  int64_t step = 1;
 
   int32_t weights[9] = {};
   int32_t width = 0;
@@ -75,8 +77,7 @@ struct Kernel {
 
 /// Whether it only changes part of what the kernel before it has written.
 constexpr bool writes_part(const Kernel& kernel) {
-  return kernel.routine == Routine::ScatterAdd || kernel.routine == Routine::Update ||
-         kernel.routine == Routine::Sort;
+  return kernel.routine == Routine::ScatterAdd || kernel.routine == Routine::Update;
 }
 
 }  // namespace gpufuzz::kernels

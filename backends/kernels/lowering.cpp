@@ -1,6 +1,7 @@
 #include "backends/kernels/lowering.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace gpufuzz::kernels {
@@ -117,15 +118,6 @@ void update(Lowering& op) {
   op.launch();
 }
 
-void sort(Lowering& op) {
-  Lowering base = op;
-  copy(base);
-  const AxisView view = op.view_axis();
-  op.kernel.other_extent = 1;
-  op.kernel.items = view.outer * view.inner;
-  op.launch();
-}
-
 void undeclared(Lowering& op) {
   throw std::logic_error(name_of(op.compute.op) + " is not declared");
 }
@@ -160,6 +152,19 @@ Kernel chunk_kernel(Routine routine, Function function, DType dtype, const AxisV
 Slot workspace(const Lowering& op, DType dtype, int64_t elements) {
   op.plan.workspaces.push_back({dtype, {elements}});
   return kFirstWorkspace + op.plan.workspaces.size() - 1;
+}
+
+/// The merges alternate between the result and a work area, so that the last writes the result.
+void sort(Lowering& op) {
+  const auto extent = static_cast<uint64_t>(op.view_axis().extent);
+  const int merges = std::countr_zero(std::bit_ceil(std::max<uint64_t>(extent, 2)));
+  const Slot spare = merges > 1 ? workspace(op, op.first().dtype, op.kernel.items) : kResult;
+  Slot runs = 0;
+  for (int left = merges; left > 0; --left, op.kernel.step *= 2) {
+    const Slot merged = left % 2 == 1 ? kResult : spare;
+    op.launch(op.kernel, {runs}, merged);
+    runs = merged;
+  }
 }
 
 void fold(Lowering& op) {
@@ -269,7 +274,7 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::Update, update, Routine::Update},
     {Op::SliceAt, along_axis, Routine::Window},
     {Op::UpdateAt, update, Routine::Update},
-    {Op::Sort, sort, Routine::Sort},
+    {Op::Sort, sort, Routine::Merge},
     {Op::Fft, undeclared, Routine::Map},
     {Op::Gradient, undeclared, Routine::Map},
 });

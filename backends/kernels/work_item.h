@@ -55,8 +55,8 @@ class WorkItem {
       case Routine::Update:
         out()[at(start(2) + position() * k_.step)] = in(1)[i_];
         return;
-      case Routine::Sort:
-        return sort();
+      case Routine::Merge:
+        return merge();
     }
   }
 
@@ -86,22 +86,27 @@ class WorkItem {
     return clamped(given < 0 ? given + k_.extent : given, 0, k_.extent - k_.other_extent);
   }
 
-  /// Shell's method, on one line of the result. NaN goes last.
-  GPUFUZZ_ANYWHERE void sort() const {
-    T* line = out() + at(0);
-    for (int64_t gap = k_.extent; gap > 1;) {
-      gap = gap < 5 ? 1 : gap * 5 / 11;
-      for (int64_t i = gap; i < k_.extent; ++i) {
-        const T moved = line[i * k_.inner];
-        int64_t j = i;
-        for (; j >= gap && relate(Function::Eq, moved, moved) &&
-               !(line[(j - gap) * k_.inner] <= moved);
-             j -= gap) {
-          line[j * k_.inner] = line[(j - gap) * k_.inner];
-        }
-        line[j * k_.inner] = moved;
-      }
+  /// NaN goes last.
+  GPUFUZZ_ANYWHERE static bool goes_before(T x, T y) {
+    return relate(Function::Eq, x, x) && !(x >= y);
+  }
+
+  /// Moves one element to its place among those of its own sorted run and of the neighbouring one.
+  GPUFUZZ_ANYWHERE void merge() const {
+    const int64_t along = position();
+    const int64_t line = i_ - along * k_.inner;
+    const int64_t own = along & -k_.step;
+    const int64_t other = own ^ k_.step;
+    int64_t low = other;
+    for (int64_t high = clamped(other + k_.step, 0, k_.extent); low < high;) {
+      const int64_t middle = (low + high) / 2;
+      const T seen = in(0)[line + middle * k_.inner];
+      const bool passed =
+          own < other ? goes_before(seen, in(0)[i_]) : !goes_before(in(0)[i_], seen);
+      low = passed ? middle + 1 : low;
+      high = passed ? high : middle;
     }
+    out()[line + ((own & other) + along - own + low - other) * k_.inner] = in(0)[i_];
   }
 
   GPUFUZZ_ANYWHERE void map() const {

@@ -1,6 +1,8 @@
 """The worker's side of docs/protocol.md, for any runtime with a Python interface."""
 
+import functools
 import json
+import mmap
 import os
 import struct
 import traceback
@@ -39,17 +41,26 @@ class Channel:
         os.set_inheritable(3, False)
         os.set_inheritable(4, False)
 
+    @functools.cached_property
+    def shared(self) -> memoryview:
+        return memoryview(mmap.mmap(5, 0))
+
     def receive(self) -> tuple[Json, bytearray]:
         header = self.input.read(FRAME_HEADER.size)
         if len(header) < FRAME_HEADER.size:
             raise SystemExit(0)
         message_size, payload_size = FRAME_HEADER.unpack(header)
         message = json.loads(self.input.read(message_size))
+        if place := message.get("shared"):
+            return message, bytearray(self.shared[place["offset"] :][: place["bytes"]])
         payload = bytearray(payload_size)
         self.input.readinto(payload)
         return message, payload
 
-    def send(self, message: Json, payload: bytes = b"") -> None:
+    def send(self, message: Json, payload: bytes = b"", place: Json | None = None) -> None:
+        if place and len(payload) <= place["room"]:
+            self.shared[place["offset"] : place["offset"] + len(payload)] = payload
+            message, payload = message | {"shared": len(payload)}, b""
         text = json.dumps(message).encode()
         self.output.write(FRAME_HEADER.pack(len(text), len(payload)) + text + payload)
         self.output.flush()
@@ -75,7 +86,7 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
     except UnavailableError as error:
         channel.send({"type": "unavailable", "message": str(error)})
         return
-    channel.send({"type": "hello", "protocol": PROTOCOL, **runtime.declare()})
+    channel.send({"type": "hello", "protocol": PROTOCOL, "shared_memory": True, **runtime.declare()})
     while True:
         request, inputs = channel.receive()
         report: Json = {"type": "done", "id": request["id"]}
@@ -90,4 +101,4 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
             traceback.print_exc()
             report["type"] = runtime.classify(error)
             report["message"] = root_cause(error)
-        channel.send(report, b"".join(outputs))
+        channel.send(report, b"".join(outputs), request.get("shared"))

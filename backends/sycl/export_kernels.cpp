@@ -65,8 +65,8 @@ class KernelText {
       case Routine::Update:
         return {operands_ > 2 ? start("c") : format("const int64_t start = {};", k_.offset),
                 format("out[{}] = b[i];", at(format("start + {} * {}", position(), k_.step)))};
-      case Routine::Sort:
-        return sort();
+      case Routine::Merge:
+        return merge();
     }
     return {};
   }
@@ -166,18 +166,14 @@ class KernelText {
     return text;
   }
 
-  Lines sort() const {
-    return {format("const auto at = [&](int64_t k) -> {}& {{ return out[{}]; }};", type_, at("k")),
-            format("for (int64_t gap = {}; gap > 1;) {{", k_.extent),
-            "  gap = gap < 5 ? 1 : gap * 5 / 11;",
-            format("  for (int64_t next = gap; next < {}; ++next) {{", k_.extent),
-            "    const auto moved = at(next);",
-            "    int64_t k = next;",
-            "    for (; k >= gap && moved == moved && !(at(k - gap) <= moved); k -= gap)",
-            "      at(k) = at(k - gap);",
-            "    at(k) = moved;",
-            "  }",
-            "}"};
+  Lines merge() const {
+    return {
+        "const auto before = [](auto x, auto y) { return x == x && !(x >= y); };",
+        format("const int64_t own = {0} / {1} * {1}, other = own ^ {1};", position(), k_.step),
+        format("int64_t place = (own & other) + {} - own;", position()),
+        format("for (int64_t k = other; k < other + {} && k < {}; ++k)", k_.step, k_.extent),
+        format("  place += own < other ? before(a[{0}], a[i]) : !before(a[i], a[{0}]);", at("k")),
+        format("out[{}] = a[i];", at("place"))};
   }
 
   const kernels::Kernel& k_;

@@ -19,6 +19,14 @@ namespace {
 /// How many of the cases that a worker ran before a failure are tried as its cause.
 constexpr size_t kRememberedCases = 1000;
 
+/// A case that a worker has run, and that is yet to be judged.
+struct Finished {
+  ReadyCase ready;
+  uint64_t generation;  ///< Of that worker.
+  Execution execution;
+  double seconds = 0;  ///< When it ended.
+};
+
 /// One worker, and the thread that feeds it.
 struct Lane {
   std::unique_ptr<WorkerRunner> runner;
@@ -27,13 +35,9 @@ struct Lane {
   std::deque<std::pair<uint64_t, uint64_t>> past;
   uint64_t generation = 0;
   std::optional<uint64_t> failed;  ///< The last case that did; its other rounds add nothing.
-};
-
-/// A case that a worker has run, and that is yet to be judged.
-struct Finished {
-  ReadyCase ready;
-  uint64_t generation;  ///< Of that worker.
-  Execution execution;
+  std::deque<ReadyCase> ready;
+  std::deque<Finished> flying;
+  std::deque<Finished> finished;
 };
 
 /// What is known of a campaign before its backend has started.
@@ -174,40 +178,75 @@ class Campaign {
   /// Where each candidate has to be compiled, one worker would take minutes over a reduction.
   bool reduces_together() const { return target_.capabilities().rounds > 1; }
 
-  /// Judges each case, and fetches the one after the next, while the worker runs the next.
+  void fetch(Lane& lane, Rounds& rounds) const {
+    while (lane.ready.size() < target_.capabilities().in_flight && !over()) {
+      std::optional<ReadyCase> next = rounds.next();
+      if (!next) {
+        return;
+      }
+      lane.ready.push_back(std::move(*next));
+    }
+  }
+
+  void submit(Lane& lane) const {
+    // Judging stops at each failure, and the worker must not run ever further ahead of it.
+    while (!over() && !lane.ready.empty() &&
+           lane.finished.size() <= target_.capabilities().in_flight &&
+           lane.runner->has_room_for(lane.ready.front().trial)) {
+      lane.runner->submit(lane.ready.front().trial);
+      lane.flying.push_back({std::move(lane.ready.front()), lane.runner->generation()});
+      lane.ready.pop_front();
+    }
+  }
+
+  void collect(Lane& lane) {
+    while (!lane.flying.empty()) {
+      Finished& oldest = lane.flying.front();
+      if (oldest.generation != lane.runner->generation()) {
+        // Its worker ended before it got there.
+        lane.ready.push_front(std::move(lane.flying.back().ready));
+        lane.flying.pop_back();
+        continue;
+      }
+      oldest.execution = lane.runner->collect();
+      oldest.seconds = ledger_->seconds();
+      lane.finished.push_back(std::move(oldest));
+      lane.flying.pop_front();
+    }
+  }
+
+  /// Returns the verdict on the first case that fails, which stays first among the finished.
+  std::optional<Verdict> judge_until_failure(Lane& lane) {
+    for (; !lane.finished.empty(); lane.finished.pop_front()) {
+      if (Verdict verdict = judge_and_count(lane, lane.finished.front()); verdict.kind) {
+        return verdict;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// While the worker runs some cases, this judges those before them and fetches the next.
   void work(Lane& lane, Feed& feed) {
-    std::optional<Finished> last;
     Rounds rounds(feed, source_, target_.capabilities());
-    std::optional<ReadyCase> ready = rounds.next();
-    while ((ready && !over()) || last) {
+    fetch(lane, rounds);
+    while ((!lane.ready.empty() && !over()) || !lane.finished.empty()) {
       if (reduces_together()) {
         triage_->assist(*lane.runner);
       }
-      std::optional<Finished> current;
-      std::optional<Verdict> verdict;
-      {
-        const std::lock_guard running(lane.running);
-        if (ready && !over()) {
-          lane.runner->submit(ready->trial);
-          current.emplace(Finished{std::move(*ready), lane.runner->generation()});
-          ready.reset();
+      std::unique_lock running(lane.running);
+      submit(lane);
+      std::optional<Verdict> verdict = judge_until_failure(lane);
+      fetch(lane, rounds);
+      collect(lane);
+      running.unlock();
+      if (verdict) {
+        Finished& failed = lane.finished.front();
+        if (std::exchange(lane.failed, failed.ready.index) != failed.ready.index) {
+          rounds.give_up(failed.ready.index);
+          handle_failure(lane, failed, std::move(*verdict));
         }
-        if (last) {
-          verdict = judge_and_count(lane, *last);
-        }
-        if (!verdict || !verdict->kind) {
-          last.reset();
-        }
-        if (current) {
-          ready = rounds.next();
-          current->execution = lane.runner->collect();
-        }
+        lane.finished.pop_front();
       }
-      if (last && std::exchange(lane.failed, last->ready.index) != last->ready.index) {
-        rounds.give_up(last->ready.index);
-        handle_failure(lane, last->ready, std::move(*verdict));
-      }
-      last = std::move(current);
     }
     while (reduces_together() && triage_->is_busy()) {
       triage_->assist(*lane.runner);
@@ -231,7 +270,8 @@ class Campaign {
     return verdict;
   }
 
-  void handle_failure(Lane& lane, ReadyCase& ready, Verdict verdict) {
+  void handle_failure(Lane& lane, Finished& failed, Verdict verdict) {
+    ReadyCase& ready = failed.ready;
     const auto past = [&] {
       std::vector<Program> programs;
       for (size_t i = 0; i + 1 < lane.past.size(); ++i) {
@@ -249,7 +289,7 @@ class Campaign {
       action();
     };
     const Failure failure{ready.index,
-                          ledger_->seconds(),
+                          failed.seconds,
                           std::move(ready.source.generated),
                           std::move(verdict),
                           *lane.runner,

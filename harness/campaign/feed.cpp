@@ -1,5 +1,7 @@
 #include "harness/campaign/feed.h"
 
+#include "reference/memo.h"
+
 namespace gpufuzz {
 
 Feed::Feed(const CaseSource& source, const Capabilities& backend, CaseRange range, size_t threads)
@@ -34,6 +36,7 @@ void Feed::produce() {
     lock.unlock();
     Slot made;
     try {
+      const Memo memo(backend_.accuracy);
       GeneratedCase generated = source_(index);
       Trial trial(generated.generated, backend_);
       const double undetermined = undetermined_share(trial.expected(0));
@@ -71,6 +74,7 @@ std::optional<ReadyCase> Feed::next() {
 
 std::optional<ReadyCase> Rounds::next() {
   if (first_ && ++round_ < backend_.rounds) {
+    const Memo memo(backend_.accuracy);
     GeneratedCase again = source_.round_of(*first_, index_, round_);
     Trial trial(again.generated, backend_);
     return ReadyCase{index_, std::move(again), std::move(trial), 0, round_};

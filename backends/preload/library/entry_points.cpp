@@ -177,6 +177,8 @@ GPUFUZZ_EXPORT void gpufuzz_memory(uint64_t cap, uint32_t marker) {
   settings.poison_rule.marker = marker;
 }
 
+GPUFUZZ_EXPORT uint64_t gpufuzz_end_stalls() { return end_requested_stalls(); }
+
 GPUFUZZ_EXPORT uint64_t gpufuzz_launches() { return launches_so_far(); }
 
 GPUFUZZ_EXPORT void gpufuzz_lend(uint64_t address, uint64_t bytes) { begin_loan(address, bytes); }

@@ -176,6 +176,12 @@ uint64_t launches_so_far() {
   return process_launches;
 }
 
+uint64_t end_requested_stalls() {
+  const Lock lock;
+  requested_stalls.clear();
+  return shared()[Counter::kStalls].exchange(0);
+}
+
 void request_stall(uint32_t launch, uint32_t microseconds) {
   const Lock lock;
   forget_earlier_runs();

@@ -13,6 +13,9 @@ Result queue_work(const Work& work, const Call& call);
 /// What gpufuzz_stall does.
 void request_stall(uint32_t launch, uint32_t microseconds);
 
+/// What gpufuzz_end_stalls does.
+uint64_t end_requested_stalls();
+
 /// What gpufuzz_launches returns.
 uint64_t launches_so_far();
 

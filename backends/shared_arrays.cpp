@@ -1,0 +1,26 @@
+#include "backends/shared_arrays.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace gpufuzz {
+
+void SharedArrays::Unmap::operator()(uint8_t* start) const { munmap(start, size); }
+
+SharedArrays::SharedArrays(const Descriptor& file) {
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  void* start = size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0)
+                         : MAP_FAILED;
+  if (start != MAP_FAILED) {
+    start_ = {static_cast<uint8_t*>(start), Unmap{static_cast<size_t>(size)}};
+  }
+}
+
+SharedArrays SharedArrays::create(const Descriptor& file) {
+  // For 16 cases in flight, each with 16 inputs of 4096 doubles. A larger case takes far longer
+  // than its trip through a pipe.
+  constexpr off_t kSize = 8 << 20;
+  return ftruncate(file.get(), kSize) == 0 ? SharedArrays(file) : SharedArrays(Descriptor());
+}
+
+}  // namespace gpufuzz
