@@ -70,6 +70,9 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"julia", "cpu", julia_command},
 });
 
+/// A worker for any other device runs under the preloaded library.
+constexpr auto kHostDevices = std::to_array<std::string_view>({"cpu", "sim", "interpreter"});
+
 std::string full_name(const BackendRow& row) {
   return std::string(row.name).append(":").append(row.device);
 }
@@ -100,7 +103,7 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend) {
   std::vector<WorkerSpec> specs;
   for (const BackendRow& row : kBackends) {
     if (is_named(row, name)) {
-      const bool on_gpu = row.device == "cuda" || row.device == "ptx";
+      const bool on_gpu = std::ranges::count(kHostDevices, row.device) == 0;
       specs.push_back({full_name(row), row.command(), {std::string(row.device)}, on_gpu});
     }
   }

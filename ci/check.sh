@@ -41,6 +41,7 @@ build() {
 run_without_skips() {
   build/gpufuzz-tests --gtest_filter="$1" | tee "$results/tests"
   ! grep -F SKIPPED "$results/tests" || fail "a test lacked its runtime"
+  grep -qF '[       OK ]' "$results/tests" || fail "no test is named $1"
 }
 
 # expect_status STATUS COMMAND...

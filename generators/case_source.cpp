@@ -36,8 +36,7 @@ rc::Gen<Case> family_generator(const Family& family, const GeneratorOptions& opt
 }
 
 void check_family(const std::string& name) {
-  std::vector<std::string_view> names;
-  std::ranges::transform(families(), std::back_inserter(names), &Family::name);
+  const Names names = family_names();
   if (std::ranges::count(names, name) == 0) {
     throw InputError("unknown family " + in_quotes(name) + "; choose from " + join(names));
   }

@@ -244,6 +244,14 @@ constexpr auto kFamilies = std::to_array<Family>({
 
 std::span<const Family> families() { return kFamilies; }
 
+Names family_names() {
+  Names names;
+  for (const Family& family : kFamilies) {
+    names.emplace_back(family.name);
+  }
+  return names;
+}
+
 Program build_packed(const Family& family, Random& random, const GeneratorOptions& options) {
   Program packed = family.build(random, options);
   if (!family.packs || options.backend.pack == 0 || options.statements) {

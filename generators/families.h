@@ -26,6 +26,7 @@ Program build_packed(const Family& family, Random& random, const GeneratorOption
 bool wants_huge(const GeneratorOptions& options);
 
 std::span<const Family> families();
+Names family_names();
 
 /// Inputs and one op on `dtype`; nothing if the draw gave none that is worth checking.
 std::optional<Program> single_op_program(Random& random, const Capabilities& backend, Op op,

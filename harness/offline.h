@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <ostream>
 
-#include "harness/campaign/campaign.h"
+#include "generators/choice.h"
+#include "harness/target.h"
 
 // The commands that run no case on a backend.
 namespace gpufuzz {

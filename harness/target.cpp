@@ -16,7 +16,7 @@ std::vector<WorkerSpec> specs_for(const TargetChoice& choice) {
   if (choice.backend == kOwnWorker) {
     throw BackendMissing("this case was found with --worker; give that flag again, or --backend");
   }
-  return backend_specs(choice.backend.empty() ? "builtin" : choice.backend);
+  return backend_specs(choice.name());
 }
 
 }  // namespace
@@ -29,6 +29,10 @@ TargetChoice TargetChoice::of(const Header& header) {
   return {header.backend, "", header.faults, header.careless, header.require_eviction};
 }
 
+std::string TargetChoice::name() const {
+  return !worker.empty() ? std::string(kOwnWorker) : backend.empty() ? "builtin" : backend;
+}
+
 TargetChoice TargetChoice::over(const TargetChoice& weaker) const {
   TargetChoice merged = *this;
   merged.require_eviction |= weaker.require_eviction;
@@ -36,12 +40,7 @@ TargetChoice TargetChoice::over(const TargetChoice& weaker) const {
     merged.backend = weaker.backend;
     merged.worker = weaker.worker;
   }
-  const auto runtime = [](const TargetChoice& choice) {
-    return !choice.worker.empty()   ? std::string(kOwnWorker)
-           : choice.backend.empty() ? "builtin"
-                                    : runtime_of(choice.backend);
-  };
-  if (runtime(merged) == runtime(weaker)) {
+  if (runtime_of(merged.name()) == runtime_of(weaker.name())) {
     merged.faults = faults ? faults : weaker.faults;
     merged.careless |= weaker.careless;
   }

@@ -18,6 +18,9 @@ struct TargetChoice {
 
   static TargetChoice of(const Header& header);
 
+  /// The backend that it names, or the default one.
+  std::string name() const;
+
   /// This choice, with its gaps filled from a weaker one. Faults and carelessness belong to a
   /// runtime, so they are not taken over when the runtime is another.
   TargetChoice over(const TargetChoice& weaker) const;

@@ -142,6 +142,19 @@ class Executor {
 
 }  // namespace
 
+Capabilities declaration(const Device& device) {
+  Capabilities declared = every_capability();
+  declared.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
+  kernels::restrict_to_kernels(declared);
+  declared.streams = kCaseStreams;
+  declared.versions["builtin"] = GPUFUZZ_VERSION;
+  declared.memory = {Contract::Evicts, 0, kGranule};
+  declared.in_flight = 16;
+  declared.faults = Faults::all().names();
+  device.describe(declared);
+  return declared;
+}
+
 Report execute(Machine& machine, const Program& program, std::span<const uint8_t> inputs,
                Bytes& outputs) {
   Report report;

@@ -2,24 +2,10 @@
 #include <sys/resource.h>
 
 #include "backends/builtin/executor.h"
-#include "backends/kernels/lowering.h"
 #include "backends/serve.h"
 
 namespace gpufuzz::builtin {
 namespace {
-
-Capabilities declaration(const Device& device) {
-  Capabilities declared = every_capability();
-  declared.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
-  kernels::restrict_to_kernels(declared);
-  declared.streams = kCaseStreams;
-  declared.versions["builtin"] = GPUFUZZ_VERSION;
-  declared.memory = {Contract::Evicts, 0, kGranule};
-  declared.in_flight = 16;
-  declared.faults = Faults::all().names();
-  device.describe(declared);
-  return declared;
-}
 
 std::unique_ptr<Machine> start_machine(const Start& start) {
   Faults faults;

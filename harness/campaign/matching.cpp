@@ -48,7 +48,7 @@ void Triage::add_known(const ManifestRow& row, const Case& known) {
   // A case that needs a planted fault, or a careless user, must not excuse a real bug.
   const TargetChoice choice = row.choice.over(TargetChoice::of(known.header));
   const Header here = target_.header();
-  const std::string backend = choice.backend.empty() ? "builtin" : choice.backend;
+  const std::string backend = choice.name();
   if (!row.expect || (backend != here.backend && backend != runtime_of(here.backend)) ||
       !std::ranges::includes(here.faults, choice.faults.value_or(Names())) ||
       (choice.careless && !here.careless) || (choice.require_eviction && !here.require_eviction)) {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "generators/families.h"
 #include "harness/campaign/canary.h"
 #include "harness/cli/examples.h"
 #include "harness/cli/exec_command.h"
@@ -91,7 +92,10 @@ class CommandLine {
   CLI::App* command(CLI::App& parent, const char* name, const char* help,
                     std::function<int()> action) {
     CLI::App* added = parent.add_subcommand(name, help);
-    added->callback([this, action = std::move(action)] { action_ = action; });
+    added->callback([this, action = std::move(action)] {
+      target_.job_count();  // It is checked also where one worker does all.
+      action_ = action;
+    });
     option(added, "--backend", target_.backend, "B", join(backend_names()));
     option(added, "--worker", target_.worker, "COMMAND", "A worker of your own")
         ->excludes("--backend");
@@ -106,7 +110,7 @@ class CommandLine {
 
   void add_generation_flags(CLI::App* command) {
     option(command, "--seed", generation_.seed, "S", "With the flags, it fixes every case");
-    option(command, "--family", generation_.family, "a,b", "dag, grad, gmm, lifetime, pressure");
+    option(command, "--family", generation_.family, "a,b", join(family_names()));
     option(command, "--stress", generation_.stress, "all|none|a,b", join(Spelling<Stress>::kNames));
     option(command, "--statements", generation_.statements, "N", "Value statements in each case");
     option(command, "--elements", generation_.elements, "N", "Elements in each case's arrays");
@@ -224,6 +228,7 @@ class CommandLine {
     CLI::App* corpus = app_.add_subcommand("corpus", "Keep a regression corpus: corpus add");
     CLI::App* add =
         command(*corpus->require_subcommand(1), "add", "Copy cases into a corpus", [this] {
+          stop_waiting_after_interrupts();
           return run_corpus_add({{paths_.begin(), paths_.end()},
                                  campaign_.corpus.value_or("corpus"),
                                  target_.choice(),
@@ -259,6 +264,7 @@ class CommandLine {
     option(selftest, "--time", campaign_.time, "T", "Search this long for each fault (60s)");
     option(selftest, "--out", campaign_.out, "DIR", "Folder for the results (gpufuzz-out)");
     command(app_, "doctor", "List the backends that work, or examine one op by op", [this] {
+      stop_waiting_after_interrupts();
       return target_.backend || target_.worker ? examine_worker(target_.choice(), console_)
                                                : list_backends(console_);
     });

@@ -48,7 +48,7 @@ class Reducer {
   const Tester& tester_;
   Case best_;
   double rate_;
-  Name wrong_;                          ///< The output that was, at first.
+  Name wrong_;                          ///< The output that was wrong at first.
   std::unordered_set<size_t> visited_;  ///< Hashes of candidates that need no second try.
 };
 

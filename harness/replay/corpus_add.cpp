@@ -18,8 +18,8 @@ fs::path place_in(const fs::path& corpus, const fs::path& source, const Case& ad
   for (int number = 1;; ++number) {
     const std::string suffix = number == 1 ? "" : "-" + std::to_string(number);
     fs::path path = corpus / (one_line(source.stem().string()) + suffix + ".case");
-    if (!fs::exists(path) || fs::equivalent(path, source) ||
-        read_text_file(path) == print_case(added)) {
+    if (!fs::exists(path) || read_text_file(path) == print_case(added) ||
+        (fs::equivalent(path, source) && print_case(read_case(path)) == print_case(added))) {
       return path;
     }
   }
@@ -47,14 +47,26 @@ ManifestRow observe(Replayer& replayer, const Case& added, const fs::path& sourc
 int run_corpus_add(const CorpusAddOptions& options, Console& console) {
   std::vector<Case> cases;
   std::ranges::transform(options.cases, std::back_inserter(cases), read_case);
+  // A new corpus hides the one that was installed, so it starts with what that knows.
+  Names remarks;
+  if (const fs::path shipped = or_shipped_corpus(options.corpus, remarks);
+      shipped != options.corpus && fs::exists(shipped / kManifestName)) {
+    fs::create_directories(options.corpus);
+    fs::copy(shipped, options.corpus, fs::copy_options::recursive);
+    console.say("started " + options.corpus.string() + " as a copy of " + shipped.string());
+  }
   const bool listed = fs::exists(options.corpus / kManifestName);
   std::vector<ManifestRow> rows =
       listed ? read_manifest(options.corpus) : std::vector<ManifestRow>();
   Replayer replayer;
   for (size_t i = 0; i < cases.size(); ++i) {
     const fs::path& source = options.cases[i];
+    Header& header = cases[i].header;
     ManifestRow row =
-        observe(replayer, cases[i], source, options.target.over(TargetChoice::of(cases[i].header)));
+        observe(replayer, cases[i], source, options.target.over(TargetChoice::of(header)));
+    // The manifest has no column for these.
+    header.careless = row.choice.careless;
+    header.require_eviction = row.choice.require_eviction;
     row.path = place_in(options.corpus, source, cases[i]);
     row.link = options.link;
     row.note = options.note;

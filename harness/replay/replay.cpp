@@ -55,9 +55,10 @@ std::vector<Entry> entries_under(const std::filesystem::path& path) {
 
 /// Whether a row is meant for the backend that the flags name. A bare name is each of its devices.
 bool is_row_for(const TargetChoice& row, const TargetChoice& flags) {
-  const std::string own = row.backend.empty() ? "builtin" : row.backend;
-  const std::string named = flags.worker.empty() ? flags.backend : std::string(kOwnWorker);
-  return named.empty() || own == named || own == runtime_of(named) || runtime_of(own) == named;
+  const std::string own = row.name();
+  const std::string named = flags.name();
+  return (flags.backend.empty() && flags.worker.empty()) || own == named ||
+         own == runtime_of(named) || runtime_of(own) == named;
 }
 
 class ReplayRun {
@@ -86,6 +87,13 @@ class ReplayRun {
   /// A schedule has no case.
   using Entries = std::vector<std::pair<Entry, std::optional<Case>>>;
 
+  static Outcome outcome_of(bool fails, bool as_expected, const ManifestRow& row) {
+    if (fails) {
+      return as_expected ? Outcome::AsExpected : Outcome::Failed;
+    }
+    return row.expect ? Outcome::UnexpectedPass : Outcome::Passed;
+  }
+
   Entries read_entries() {
     Entries entries;
     Names remarks;
@@ -108,11 +116,12 @@ class ReplayRun {
         throw EnvironmentError("the replay was interrupted");
       }
       if (stored) {
-        replay_or_skip(entry, *stored);
+        replay_or_skip(entry, *stored, entries);
       } else {
-        const int status =
-            replay_schedule(entry.row.path, static_cast<int>(options_.runs.value_or(0)));
-        note({entry.row.path, "exec", status == kNewFinding ? Outcome::Failed : Outcome::Passed,
+        const bool fails =
+            replay_schedule(entry.row.path, static_cast<int>(options_.runs.value_or(0))) ==
+            kNewFinding;
+        note({entry.row.path, "exec", outcome_of(fails, entry.row.expect.has_value(), entry.row),
               "a schedule of exec", entry.row.note});
       }
     }
@@ -151,10 +160,34 @@ class ReplayRun {
     }
   }
 
-  void replay_or_skip(const Entry& entry, const Case& stored) {
+  /// Two runtimes can fail on one kind of program, each with a row of its own.
+  bool fails_here_too(const Case& foreign, const Entries& entries) const {
+    return std::ranges::any_of(entries, [&](const auto& other) {
+      const auto& [entry, own] = other;
+      if (!own || !entry.row.expect) {
+        return false;
+      }
+      const TargetChoice choice = entry.row.choice.over(TargetChoice::of(own->header));
+      const Trigger trigger = trigger_of(own->program, false);
+      return is_row_for(choice, options_.target) && choice.faults.value_or(Names()).empty() &&
+             !trigger.ops.empty() && could_trigger(foreign.program, trigger) &&
+             (trigger.features - features_of(foreign.program)).empty() &&
+             trigger.ops == trigger_of(foreign.program, false).ops;
+    });
+  }
+
+  void skip(const ManifestRow& row, const std::string& why) {
+    note({row.path, row.choice.backend, Outcome::Skipped, why, row.note});
+    console_.say("skipped " + row.path.string() + ": " + why);
+  }
+
+  void replay_or_skip(const Entry& entry, const Case& stored, const Entries& entries) {
     ManifestRow row = entry.row;
     row.choice = row.choice.over(TargetChoice::of(stored.header));
     if (options_.strict && entry.listed && !is_row_for(row.choice, options_.target)) {
+      if (fails_here_too(stored, entries)) {
+        return skip(row, "this backend has a known failure with the same ops");
+      }
       row.choice = {};
       row.expect.reset();
     }
@@ -167,8 +200,7 @@ class ReplayRun {
       if (!entry.listed || (asked_for && dynamic_cast<const OpMissing*>(&missing) == nullptr)) {
         throw;
       }
-      note({row.path, row.choice.backend, Outcome::Skipped, missing.what(), row.note});
-      console_.say("skipped " + row.path.string() + ": " + missing.what());
+      skip(row, missing.what());
     }
   }
 
@@ -182,10 +214,7 @@ class ReplayRun {
         replayer_.replay(stored, row.path, row.choice, options_.runs,
                          options_.mode == Mode::Plain && !row.expect, kind);
     const auto& [target, tally, runner] = result;
-    const Outcome outcome = tally.fails == 0
-                                ? (row.expect ? Outcome::UnexpectedPass : Outcome::Passed)
-                            : tally.failure.kind == row.expect ? Outcome::AsExpected
-                                                               : Outcome::Failed;
+    const Outcome outcome = outcome_of(tally.fails > 0, tally.failure.kind == row.expect, row);
     summary_.backend =
         summary_.backend.empty() || summary_.backend == target.name() ? target.name() : "several";
     const std::string label =
@@ -299,6 +328,8 @@ Replayer::Result Replayer::replay(const Case& stored, const std::filesystem::pat
   Tally tally = repeat(*started.runner, trial, kind, enough);
   if (tally.fails > 0) {
     started.runner->restart();
+  } else if (interrupted()) {
+    throw EnvironmentError("the replay was interrupted");
   }
   return {*started.target, std::move(tally), *started.runner};
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measures campaigns on one backend: cases a second, and the time to find and reduce a race.
+"""Measures how fast and how far a race is reduced on one backend.
 
-Usage: bench/campaign.py [BACKEND]. The default is builtin.
+Usage: bench/reduction.py [BACKEND]. The default is builtin.
 """
 
 import json
@@ -15,7 +15,6 @@ from typing import Any
 
 GPUFUZZ = os.environ.get("GPUFUZZ", str(Path(__file__).resolve().parents[1] / "build" / "gpufuzz"))
 BACKEND = ["--backend", sys.argv[1] if len(sys.argv) > 1 else "builtin"]
-FIXED_SIZE = "--family dag,lifetime --statements 20 --elements 4096 --time 3s --seed 1"
 RACE = "--fault early-release --max-findings 1"
 
 
@@ -30,16 +29,6 @@ def campaign(out: Path, flags: str, *more: str | Path) -> dict[str, Any]:
     gpufuzz(*BACKEND, *flags.split(), *more, "--out", out)
     summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
     return summary
-
-
-def measure_speed(scratch: Path) -> None:
-    rates = []
-    for stress in ["none", "all"]:
-        summary = campaign(scratch / stress, f"{FIXED_SIZE} --stress {stress}")
-        rates.append(summary["cases"] / summary["seconds"])
-    print(summary["backend"], *summary["versions"].values(), sep=", ")
-    print(f"20 statements on 4096 elements: {rates[0]:.0f} cases/s without stress,", end=" ")
-    print(f"{rates[1]:.0f} with all ({rates[1] / rates[0]:.2f} of that)")
 
 
 def measure_race(scratch: Path) -> None:
@@ -71,7 +60,6 @@ def measure_reduction(scratch: Path, name: str, flags: str, *more: str | Path) -
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        measure_speed(scratch)
         measure_race(scratch)
         # The input of accelerate-llvm#111's test.
         (scratch / "gmm.txt").write_text("2 5 1000\n" + "-1\n" * 2030 + "1 0\n")

@@ -1,0 +1,2 @@
+add_executable(gpufuzz-bare-loop speed/bare_loop.cpp)
+target_link_libraries(gpufuzz-bare-loop PRIVATE gpufuzz_builtin gpufuzz_generators)
