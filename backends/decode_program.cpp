@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/channel.h"
 #include "backends/messages.h"
 #include "program/case_limits.h"
@@ -52,7 +54,7 @@ class ProgramDecoder {
   }
 
   std::string_view until(std::string_view ends) {
-    const std::string_view text = rest_.substr(0, rest_.find_first_of(ends));
+    const std::string_view text(rest_.begin(), std::ranges::find_first_of(rest_, ends));
     rest_.remove_prefix(text.size());
     return text;
   }

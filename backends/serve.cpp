@@ -1,6 +1,5 @@
 #include "backends/serve.h"
 
-#include <algorithm>
 #include <iostream>
 
 #include "backends/channel.h"
@@ -46,20 +45,20 @@ void answer_requests(Channel& channel, const std::function<Served(const Start&)>
     const Run& run = std::get<Run>(request);
     if (run.shared && !arrays) {
       arrays.emplace(Descriptor(kWorkerArrays));
+      if (served.share) {
+        served.share(arrays->bytes());
+      }
     }
     const auto place = run.shared ? room_for(*run.shared, *arrays) : std::span<uint8_t>();
     const std::span<const uint8_t> payload = frame.payload;
-    Bytes outputs;
-    outputs.reserve(place.size());
+    Outputs outputs(place);
     Report report =
         served.run(program, run, run.shared ? place.first(run.shared->bytes) : payload, outputs);
     report.id = run.id;
-    if (run.shared && outputs.size() <= place.size()) {
-      std::ranges::copy(outputs, place.begin());
-      report.shared = outputs.size();
-      outputs.clear();
+    if (outputs.shared_bytes() > 0) {
+      report.shared = outputs.shared_bytes();
     }
-    channel.send(encode_reply(report), outputs);
+    channel.send(encode_reply(report), outputs.payload());
   }
 }
 

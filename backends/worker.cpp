@@ -145,7 +145,7 @@ void Worker::submit(const Job& job) {
       channel_->send(encode_prepare(job.id, job.program), {}, deadline);
     }
     if (flying.shared) {
-      std::ranges::copy(job.inputs, arrays_->bytes().subspan(flying.shared->offset).begin());
+      std::copy_n(job.inputs.data(), job.inputs.size(), &arrays_->bytes()[flying.shared->offset]);
     }
     channel_->send(encode_run({job.id, job.scrub, flying.shared}),
                    flying.shared ? std::span<const uint8_t>() : job.inputs, deadline);

@@ -119,10 +119,6 @@ Array plain_stencil(const Call& call, const AxisView& view) {
       }
     }
   }
-  const IntegerRange range(result.type.dtype);
-  for (int64_t& sum : result.integers) {
-    sum = range.wrap(sum);
-  }
   return result;
 }
 

@@ -87,6 +87,11 @@ class CudaDevice final : public Device {
     return owned;
   }
 
+  bool pin(std::span<uint8_t> memory) override {
+    cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterDefault);
+    return cudaGetLastError() == cudaSuccess;
+  }
+
   void launch(int stream, const Kernel& kernel) override {
     check(launch_on_gpu(kernel, use(stream)));
   }

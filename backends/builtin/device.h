@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <stdexcept>
 
 #include "backends/kernels/kernel.h"
@@ -38,6 +39,9 @@ class Device {
 
   /// Zeroed memory. Throws OutOfMemory.
   virtual std::shared_ptr<uint8_t> reserve(Space space, uint64_t bytes) = 0;
+
+  /// Makes memory of the host's as good as pinned, for good. Returns false if it cannot.
+  virtual bool pin(std::span<uint8_t> /*memory*/) { return false; }
 
   virtual void launch(int stream, const Kernel& kernel) = 0;
   virtual void copy(int stream, void* to, const void* from, uint64_t bytes) = 0;

@@ -25,11 +25,14 @@ class Executor {
         inputs_(inputs),
         report_(report) {}
 
-  void run_program(const Block& block, Bytes& outputs) {
+  void run_program(const Block& block, Outputs& outputs) {
+    // A program that uses the pinned pool stages all its uploads, so that they share its blocks.
+    staged_ = !machine_.is_pinned(inputs_);
+    for_each<Input>(block, [&](const Input& x) { staged_ |= x.placement.hints.has(Hint::Pinned); });
     run(block);
     runtime_.finish();
     for (const std::span<const uint8_t> download : downloads_) {
-      outputs.insert(outputs.end(), download.begin(), download.end());
+      outputs.append(download);
     }
   }
 
@@ -45,9 +48,9 @@ class Executor {
     inputs_ = inputs_.subspan(bytes.size());
     runtime_.begin_statement({}, input.placement.stream);
     const Hints hints = input.placement.hints;
-    values_[input.name] = {hints.has(Hint::External) && !bytes.empty()
-                               ? lend(input, bytes)
-                               : runtime_.upload(bytes, hints.has(Hint::Pinned)),
+    values_[input.name] = {hints.has(Hint::External) && !bytes.empty() ? lend(input, bytes)
+                           : staged_ ? runtime_.stage_and_upload(bytes, hints.has(Hint::Pinned))
+                                     : runtime_.upload(bytes),
                            input.type};
   }
 
@@ -134,6 +137,7 @@ class Executor {
   Machine& machine_;
   Runtime runtime_;
   std::span<const uint8_t> inputs_;
+  bool staged_ = true;
   Report& report_;
   std::unordered_map<Name, DeviceArray> values_;
   std::unordered_map<uint8_t*, std::vector<Event>> lent_;
@@ -156,7 +160,7 @@ Capabilities declaration(const Device& device) {
 }
 
 Report execute(Machine& machine, const Program& program, std::span<const uint8_t> inputs,
-               Bytes& outputs) {
+               Outputs& outputs) {
   Report report;
   try {
     Executor(machine, program.settings, inputs, report).run_program(program.statements, outputs);

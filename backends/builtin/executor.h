@@ -2,6 +2,7 @@
 
 #include "backends/builtin/runtime.h"
 #include "backends/messages.h"
+#include "backends/outputs.h"
 
 namespace gpufuzz::builtin {
 
@@ -11,6 +12,6 @@ Capabilities declaration(const Device& device);
 /// Runs a program on a fresh runtime, as a careful user of that runtime would, and appends its
 /// outputs to `outputs`. It leaves the device idle.
 Report execute(Machine& machine, const Program& program, std::span<const uint8_t> inputs,
-               Bytes& outputs);
+               Outputs& outputs);
 
 }  // namespace gpufuzz::builtin

@@ -37,7 +37,8 @@ Served start_serving(const Start& start) {
   const std::shared_ptr<Machine> machine = start_machine(start);
   const Capabilities declared = declaration(*machine->device);
   const bool simulated = declared.footprint == 0;
-  return {declared, [=](const Program& program, const Run& run, auto inputs, Bytes& outputs) {
+  return {declared,
+          [=](const Program& program, const Run& run, auto inputs, Outputs& outputs) {
             // A simulated run must depend on the case's text alone.
             machine->blocks.reset(run.scrub || simulated);
             machine->pinned.reset(run.scrub || simulated);
@@ -46,6 +47,11 @@ Served start_serving(const Start& start) {
               hand_back_memory(*machine);
             }
             return report;
+          },
+          [=](std::span<uint8_t> shared) {
+            if (machine->device->pin(shared)) {
+              machine->shared = shared;
+            }
           }};
 }
 

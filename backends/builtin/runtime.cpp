@@ -217,7 +217,16 @@ uint8_t* Runtime::take_pinned(uint64_t bytes) {
   return machine_.pinned.take(bytes);
 }
 
-Handle Runtime::upload(std::span<const uint8_t> bytes, bool from_pinned_pool) {
+Handle Runtime::upload(std::span<const uint8_t> bytes) {
+  Handle array = allocate(bytes.size());
+  if (!bytes.empty()) {
+    device_.copy(stream_, array->device, bytes.data(), bytes.size());
+  }
+  array->written = note_use(*array);
+  return array;
+}
+
+Handle Runtime::stage_and_upload(std::span<const uint8_t> bytes, bool from_pinned_pool) {
   Handle array = allocate(bytes.size());
   uint8_t* staged = take_pinned(bytes.size());
   if (!bytes.empty()) {

@@ -37,10 +37,16 @@ struct Machine {
         blocks(*device, Space::Device),
         pinned(*device, Space::Pinned) {}
 
+  bool is_pinned(std::span<const uint8_t> bytes) const {
+    return std::less_equal()(shared.data(), bytes.data()) &&
+           std::less()(bytes.data(), shared.data() + shared.size());
+  }
+
   std::unique_ptr<Device> device;
   Faults faults;
   BlockPool blocks;
   BlockPool pinned;
+  std::span<const uint8_t> shared;  ///< With the harness, if the device has pinned that.
 };
 
 /// A managed array runtime for one run: a garbage collector with a nursery, LRU eviction under a
@@ -56,7 +62,9 @@ class Runtime {
   void begin_statement(std::span<const Handle> operands, int stream);
 
   Handle allocate(uint64_t bytes, Buffer::Owner owner = Buffer::Owner::Runtime);
-  Handle upload(std::span<const uint8_t> bytes, bool from_pinned_pool);
+  /// From pinned memory that outlasts the run.
+  Handle upload(std::span<const uint8_t> bytes);
+  Handle stage_and_upload(std::span<const uint8_t> bytes, bool from_pinned_pool);
   Handle adopt(uint8_t* memory, uint64_t bytes, Event written, std::function<void()> deleter);
   void launch(Kernel kernel, std::span<const Handle> operands, const Handle& result, bool boxed);
   /// Pinned memory that will hold the array once the device has finished.

@@ -14,20 +14,23 @@ end
     return foldr(branch, 1:last-1; init = call(last))
 end
 
-choices(named::NamedTuple) =
-    Dict{String,Function}(String(op) => OneOf(values(named), i) for (i, op) in enumerate(keys(named)))
+choices(named::NamedTuple) = Dict{String,Function}(
+    String(op) => OneOf(values(named), i) for (i, op) in enumerate(keys(named))
+)
 
 "A function of one operand, which is given that twice."
 unary(f::Function) = (x, _) -> f(x)
 
-const ARITHMETIC = (add = +, sub = -, mul = *, min = min, max = max, neg = unary(-), abs = unary(abs))
+const ARITHMETIC =
+    (add = +, sub = -, mul = *, min = min, max = max, neg = unary(-), abs = unary(abs))
 const BITWISE = (and = &, or = |, xor = xor, not = unary(~))
 const ON_BOOLS = choices(BITWISE)
 const ON_INTEGERS = choices((; ARITHMETIC..., BITWISE..., div = div, rem = rem))
 const ON_FLOATS = choices((;
     ARITHMETIC...,
     div = /,
-    map(unary, (; floor, exp, tanh, sqrt = nan_sqrt, log = nan_log, sin = nan_sin, cos = nan_cos))...,
+    map(unary, (; floor, exp, tanh))...,
+    map(unary, (sqrt = nan_sqrt, log = nan_log, sin = nan_sin, cos = nan_cos))...,
 ))
 const RELATIONS = choices((eq = ==, ne = !=, lt = <, le = <=, gt = >, ge = >=))
 const COMBINERS = choices((add = +, min = min, max = max))

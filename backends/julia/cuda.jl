@@ -26,7 +26,8 @@ free!(x::Device) = CUDA.unsafe_free!(x)
 const STREAMS = Dict{Int,CUDA.CuStream}()
 
 "Does the work in a task of its own. CUDA.jl itself waits where an array changes streams."
-on(work::Function, stream::Int) = fetch(@async CUDA.stream!(work, get!(CUDA.CuStream, STREAMS, stream)))
+on(work::Function, stream::Int) =
+    fetch(@async CUDA.stream!(work, get!(CUDA.CuStream, STREAMS, stream)))
 
 finish() = CUDA.device_synchronize()
 

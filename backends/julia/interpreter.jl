@@ -52,7 +52,8 @@ function keywords(run::Run, s::Json)::NamedTuple
     given = Pair{Symbol,Any}[:to=>T, :shape=>Vector{Int}(s["shape"])]
     isempty(get(s, "args", ())) || push!(given, :from => run.shapes[s["args"][1]])
     haskey(s, "with") && push!(given, :with => COMBINERS[s["with"]])
-    haskey(s, "value") && push!(given, :value => T(parse(T <: Integer ? Int64 : Float64, s["value"])))
+    haskey(s, "value") &&
+        push!(given, :value => T(parse(T <: Integer ? Int64 : Float64, s["value"])))
     for key in filter(key -> haskey(s, key), KEYS)
         push!(given, Symbol(key) => s[key] isa Vector ? Vector{Int}(s[key]) : s[key])
     end

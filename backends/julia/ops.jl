@@ -1,4 +1,4 @@
-# The ops. An export holds those of these paragraphs that it needs, and so those of cpu.jl or cuda.jl.
+# The ops. An export holds the paragraphs that it needs, of this file and of cpu.jl or cuda.jl.
 #
 # Every array is a vector in row-major order, so no kernel is compiled for a rank. `from` is the
 # shape of the first operand, `shape` that of the result, and axes and indices count from 0.
@@ -71,7 +71,7 @@ function rearranged(x::AbstractVector, from::Vector, shape::Vector, sources, tar
     blocks = ntuple(axis -> prod(shape[axis+1:end]; init = 1), 4)
     extents = ntuple(axis -> Int(get(shape, axis, 1)), 4)
     chosen = tabulate(Int, prod(shape; init = 1)) do i
-        1 + sum(map((block, extent, stride) -> i ÷ block % extent * stride, blocks, extents, strides))
+        1 + sum(map((block, extent, step) -> i ÷ block % extent * step, blocks, extents, strides))
     end
     return part_of(x, [length(x)], 0, chosen)
 end

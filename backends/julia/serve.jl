@@ -6,7 +6,7 @@ const MEBIBYTE = 1 << 20
 const MOST_BOXES = 2000
 
 function declaration()::Json
-    named = [String(name)[4:end] for name in names(Main; all = true) if startswith(String(name), "op_")]
+    named = [name[4:end] for name in String.(names(Main; all = true)) if startswith(name, "op_")]
     ops = union(named, SAME_ELEMENTS, keys(RELATIONS), keys(ON_INTEGERS), keys(ON_FLOATS))
     declared = Json(
         "type" => "hello",
@@ -40,7 +40,8 @@ function declaration()::Json
 end
 
 function every_statement(block::Vector, repeats::Int = 1)::Vector{Pair{Json,Int}}
-    nested(s) = s["op"] == "loop" ? every_statement(s["body"], repeats * s["passes"]) : [s => repeats]
+    nested(s) =
+        s["op"] == "loop" ? every_statement(s["body"], repeats * s["passes"]) : [s => repeats]
     return reduce(vcat, map(nested, block); init = Pair{Json,Int}[])
 end
 
@@ -87,6 +88,8 @@ function report_failure!(reply::Json, @nospecialize(error))::Nothing
 end
 
 function serve(requests::IO, replies::IO, start::Json)::Nothing
+    # CUDA.jl leaves a long wait to a helper thread, while the task that asked for it sleeps.
+    Device === Array || ccall(:gpufuzz_count_waits, Cvoid, (UInt32,), 1)
     send(replies, declaration())
     program, boxes = Json(), 0
     while true

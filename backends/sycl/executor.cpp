@@ -44,7 +44,7 @@ class Executor {
     Words data(words_for(input.type));
     const std::span<const uint8_t> bytes = inputs_.first(input.type.bytes());
     inputs_ = inputs_.subspan(bytes.size());
-    std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(data.data()));
+    std::copy_n(bytes.data(), bytes.size(), reinterpret_cast<uint8_t*>(data.data()));
     const Placement& where = input.placement;
     values_[input.name] = {usm_ || where.via == "copy"
                                ? device_.upload(where.stream, std::move(data), usm_)
@@ -165,7 +165,7 @@ void scrub_memory(Device& device, const Program& program) {
 }  // namespace
 
 Report execute(Device& device, const Program& program, bool scrub, std::span<const uint8_t> inputs,
-               Bytes& outputs) {
+               Outputs& outputs) {
   Report report;
   const auto attempt = [&](const auto& action) {
     try {
@@ -191,7 +191,7 @@ Report execute(Device& device, const Program& program, bool scrub, std::span<con
   attempt([&] { device.finish(); });
   for (size_t i = 0; report.status == Report::Status::Done && i < downloads.size(); ++i) {
     const auto* bytes = reinterpret_cast<const uint8_t*>(downloads[i].data.data());
-    outputs.insert(outputs.end(), bytes, bytes + downloads[i].bytes);
+    outputs.append({bytes, bytes + downloads[i].bytes});
   }
   return report;
 }

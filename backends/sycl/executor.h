@@ -3,12 +3,13 @@
 #include <span>
 
 #include "backends/messages.h"
+#include "backends/outputs.h"
 #include "backends/sycl/device.h"
 
 namespace gpufuzz::sycl_backend {
 
 /// Runs a validated program, and appends its outputs.
 Report execute(Device& device, const Program& program, bool scrub, std::span<const uint8_t> inputs,
-               Bytes& outputs);
+               Outputs& outputs);
 
 }  // namespace gpufuzz::sycl_backend

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "backends/serve.h"
 #include "backends/sycl/declared.h"
 #include "backends/sycl/executor.h"
@@ -20,6 +22,10 @@ Served start_serving(const Start& start) {
   for (int queue = 0; queue < kQueues; ++queue) {
     in_order[queue] = is_in_order(queue);
   }
+  // A runtime may launch from a thread of its own, and it is this one that then waits.
+  if (void* count_waits = dlsym(RTLD_DEFAULT, "gpufuzz_count_waits")) {
+    reinterpret_cast<void (*)(uint32_t)>(count_waits)(0);
+  }
   std::shared_ptr<Device> device;
   try {
     device = std::make_shared<Device>(start.device != "cpu", in_order, start.careless);
@@ -27,7 +33,7 @@ Served start_serving(const Start& start) {
     throw EnvironmentError(std::string("SYCL has no such device: ") + error.what());
   }
   return {declaration(start.device, device->describe()),
-          [=](const Program& program, const Run& run, auto inputs, Bytes& outputs) {
+          [=](const Program& program, const Run& run, auto inputs, Outputs& outputs) {
             return execute(*device, program, run.scrub, inputs, outputs);
           }};
 }

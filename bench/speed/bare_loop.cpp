@@ -60,7 +60,7 @@ double bare_rate(Device& device, const GeneratorOptions& options) {
   Machine machine(std::make_unique<RecordingDevice>(device, calls), {});
   for (uint64_t index = 0; index < kCases; ++index) {
     const Program program = source(index).generated.program;
-    Bytes outputs;
+    Outputs outputs;
     execute(machine, program, input_bytes(program, options.backend.accuracy, 0), outputs);
     calls.emplace_back(&Device::finish);
   }

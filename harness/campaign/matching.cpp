@@ -10,7 +10,8 @@ namespace {
 
 std::string without_numbers(std::string text) {
   std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
-  return text.substr(0, 160);
+  // Python prints a set in another order in each process.
+  return text.substr(0, std::min<size_t>(text.find('{'), 160));
 }
 
 /// The case without some part of the trigger, if it still fails at about that rate.

@@ -71,7 +71,6 @@ int replay_schedule(const std::filesystem::path& path, int runs) {
   std::cout << "running " << exec::format_command(schedule.setup.command)
             << (directory.empty() ? "" : " in " + exec::format_command({directory})) << "\n"
             << std::flush;
-  catch_interrupts();
   return exec::replay(schedule, runs > 0 ? runs : exec::kDefaultReplays);
 }
 

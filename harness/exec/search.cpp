@@ -186,12 +186,10 @@ class Search {
 }  // namespace
 
 int search_and_report(const SearchOptions& options, std::ostream& log) {
-  catch_interrupts();
   return Search(options, log).report();
 }
 
 int test_if_interesting(const SearchOptions& options, std::ostream& log) {
-  catch_interrupts();
   try {
     const bool interesting = Search(options, log).is_interesting();
     log << (interesting ? "interesting\n" : "not interesting\n");

@@ -67,7 +67,7 @@ void Reducer::accept(Case better, std::string_view how) {
 
 /// On a GPU a race is often won without a stall, but not every time, and not on every card.
 bool Reducer::leaves_race_to_luck(const Program& program) const {
-  if (!has_stall(best_.program) || has_stall(program)) {
+  if (tester_.kind() == Kind::Leak || !has_stall(best_.program) || has_stall(program)) {
     return false;
   }
   // A lazy runtime picks its own streams.
@@ -127,9 +127,10 @@ void Reducer::isolate() {
 }
 
 void Reducer::raise_rate() {
-  if (tester_.backend().pack > 0 && rate_ >= 1 &&
-      (features_of(best_.program) - kSpellings).empty()) {
-    return;
+  const bool is_calm =
+      tester_.backend().pack > 0 && (features_of(best_.program) - kSpellings).empty();
+  if (rate_ >= 1 && (is_calm || tester_.kind() == Kind::Leak)) {
+    return;  // It is no race.
   }
   for (Program& boosted : plain_boosts(best_.program, tester_.backend())) {
     if (try_program(std::move(boosted))) {

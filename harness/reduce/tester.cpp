@@ -28,6 +28,7 @@ void Tally::add(const Tally& more) {
   failure = fails > 0 ? failure : more.failure;
   fails += more.fails;
   runs += more.runs;
+  excused += more.excused;
 }
 
 Tally repeat(Runner& runner, const Trial& trial, std::optional<Kind> kind,
@@ -36,6 +37,7 @@ Tally repeat(Runner& runner, const Trial& trial, std::optional<Kind> kind,
   do {
     Verdict verdict = runner.run(trial, tally.runs++, patience);
     kind = kind ? kind : verdict.kind;
+    tally.excused += verdict.excused ? 1 : 0;
     if (verdict.kind && verdict.kind == kind && tally.fails++ == 0) {
       tally.failure = std::move(verdict);
     }
@@ -50,9 +52,11 @@ Tester::Tester(std::vector<Runner*> runners, const Capabilities& backend, Kind k
 /// Every candidate that hangs costs a whole deadline, so the search uses a short one.
 double Tester::patience() const { return kind_ == Kind::Hang ? 0.15 : 1; }
 
-/// A failure that ends the worker costs a restart each time, and a compiler's error a compilation.
+/// A failure that ends the worker costs a restart each time, a compiler's error a compilation, and
+/// a leak a collection on every pass.
 bool Tester::is_costly() const {
-  return kind_ == Kind::Hang || kind_ == Kind::Crash || (kind_ == Kind::Error && backend_.pack > 0);
+  return kind_ == Kind::Hang || kind_ == Kind::Crash || kind_ == Kind::Leak ||
+         (kind_ == Kind::Error && backend_.pack > 0);
 }
 
 std::vector<Runner*> Tester::runners() const {

@@ -12,7 +12,8 @@ namespace gpufuzz {
 struct Tally {
   int64_t fails = 0;
   int64_t runs = 0;
-  Verdict failure;  ///< The first, if there was one.
+  Verdict failure;      ///< The first, if there was one.
+  int64_t excused = 0;  ///< The runs that ran out of memory as the contract allows.
 
   double rate() const {
     return runs == 0 ? 0 : static_cast<double>(fails) / static_cast<double>(runs);
@@ -25,7 +26,7 @@ struct Tally {
 Tally repeat(Runner& runner, const Trial& trial, std::optional<Kind> kind,
              const std::function<bool(const Tally&)>& enough, double patience = 1);
 
-/// The one place where a reduction validates and runs its candidates. The kind of failure is fixed.
+/// Validates and runs a reduction's candidates. The kind of failure is fixed.
 class Tester {
  public:
   /// `expired` says when to stop trying; what is under way then counts as passing.

@@ -228,6 +228,10 @@ class ReplayRun {
                        row.path.string() + " on " + target.label() + ": " + rate;
     if (tally.fails > 0) {
       line += "\n  " + name_of(*tally.failure.kind) + ": " + tally.failure.detail;
+    } else if (tally.excused > 0) {
+      ++summary_.out_of_memory;
+      line += "\n  " + std::to_string(tally.excused) +
+              " of them ran out of memory cleanly, as the contract allows";
     } else if (fit_stress(stored.program, target.capabilities()) != stored.program) {
       line += "\n  the backend lacks some of the case's stress or streams, which were left out";
     }

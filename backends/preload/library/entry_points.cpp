@@ -8,6 +8,7 @@
 
 #include "backends/preload/library/budget.h"
 #include "backends/preload/library/captures.h"
+#include "backends/preload/library/holds.h"
 #include "backends/preload/library/launches.h"
 #include "backends/preload/library/loans.h"
 #include "backends/preload/library/memory.h"
@@ -178,6 +179,11 @@ GPUFUZZ_EXPORT void gpufuzz_memory(uint64_t cap, uint32_t marker) {
 }
 
 GPUFUZZ_EXPORT uint64_t gpufuzz_end_stalls() { return end_requested_stalls(); }
+
+GPUFUZZ_EXPORT void gpufuzz_count_waits(uint32_t of_every_thread) {
+  const Lock lock;
+  count_waits(of_every_thread != 0);
+}
 
 GPUFUZZ_EXPORT uint64_t gpufuzz_launches() { return launches_so_far(); }
 

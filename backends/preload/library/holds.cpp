@@ -25,6 +25,8 @@ constinit std::array<Slot, kMaxHolds> slots{};
 /// A released hold keeps its slot until the device has seen the release.
 HoldSet occupied = 0;
 constinit std::atomic<HoldSet> holding{0};
+constexpr long kEveryThread = -1;
+long host_thread = 0;  ///< Its waits end the holds of other threads too.
 uint32_t last_ticket = 0;
 uint64_t first_hold_time = 0;
 uint64_t nanoseconds_held = 0;
@@ -81,11 +83,17 @@ HoldSet holds_in(Context context) {
 }
 
 HoldSet endable_holds(HoldSet awaited) {
-  return select_holds(awaited & pending_holds(), [](const Slot& slot) {
+  const long thread = syscall(SYS_gettid);
+  const bool is_host = host_thread == thread || host_thread == kEveryThread;
+  return select_holds(awaited & pending_holds(), [&](const Slot& slot) {
     // A thread that has ended does not run on either.
-    return slot.until_blocked && (slot.thread == syscall(SYS_gettid) ||
-                                  syscall(SYS_tgkill, getpid(), slot.thread, 0) != 0);
+    return slot.until_blocked &&
+           (is_host || slot.thread == thread || syscall(SYS_tgkill, getpid(), slot.thread, 0) != 0);
   });
+}
+
+void count_waits(bool of_every_thread) {
+  host_thread = of_every_thread ? kEveryThread : syscall(SYS_gettid);
 }
 
 bool release_next(HoldSet holds) {

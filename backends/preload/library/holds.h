@@ -40,6 +40,9 @@ HoldSet holds_in(Context context);
 /// the queuing thread runs on must end nothing.
 HoldSet endable_holds(HoldSet awaited);
 
+/// What gpufuzz_count_waits does.
+void count_waits(bool of_every_thread);
+
 /// Releases the one of `holds` that would run out first. False if all are behind other holds.
 bool release_next(HoldSet holds);
 

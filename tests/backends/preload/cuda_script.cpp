@@ -308,6 +308,7 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"reset", [] { cu("cuDevicePrimaryCtxReset_v2", 0); start_context(); }},
     {"stall", request_stall},
     {"on-ended-thread", run_on_ended_thread},
+    {"count-waits", [] { own_function<void(uint32_t)>("gpufuzz_count_waits")(number()); }},
     {"end-stalls", [] { std::cout << own_function<uint64_t()>("gpufuzz_end_stalls")() << "\n"; }},
     {"launches", [] { std::cout << own_function<uint64_t()>("gpufuzz_launches")() << "\n"; }},
     {"cap", [] { own_function<void(uint64_t, uint32_t)>("gpufuzz_memory")(number(), 0xabc); }},

@@ -92,6 +92,19 @@ TEST_P(Preload, AnyThreadEndsTheHoldOfOneThatHasEnded) {
             "pending\n");
 }
 
+TEST_P(Preload, AHelperThreadEndsAHoldOnlyIfItsWaitsCount) {
+  const std::string script = "stall 0 450; set x 2 a; sync-on-helper a; nap 100; query a; sync a";
+  EXPECT_EQ(run(kPrelude + "count-waits 1;" + script), "ready\n");
+  EXPECT_EQ(run(kPrelude + "count-waits 0;" + script), "pending\n");
+}
+
+TEST_P(Preload, AWorkerCanCountAndForgetItsOwnStalls) {
+  EXPECT_EQ(run(kPrelude + "stall 0 400; stall 1 400; set x 2 a; sync a; end-stalls; set x 3 a;"
+                           "end-stalls"),
+            "1\n0\n");
+  EXPECT_EQ(counts.stalls, 0);
+}
+
 TEST_P(Preload, ALoanIsInUseWhileWorkThatWasGivenItIsQueued) {
   const std::string held = kPrelude + "alloc z 4; lend x; lend z; stall 0 400; twice y x a;";
   EXPECT_EQ(run(held + "take-back x; take-back z; sync a"), "1\n0\n");

@@ -1,10 +1,12 @@
 #include "harness/replay/replay.h"
 
 #include <cmath>
+#include <csignal>
 
 #include "harness/replay/manifest.h"
 #include "program/files.h"
 #include "tests/support/cases.h"
+#include "tests/support/running.h"
 
 namespace gpufuzz::testing {
 namespace {
@@ -60,6 +62,47 @@ TEST(Replay, AFolderFollowsItsManifest) {
                  "manifest.csv:2: the row has more cells");
   expect_refusal(replay_manifest(folder, "race.case,,,pass,,\"a\n"), 2,
                  "manifest.csv:2: a quote is never closed");
+}
+
+TEST(Replay, AStrictOneSkipsAnotherBackendsRowForAFailureThatIsKnownHereToo) {
+  const Scratch folder;
+  const std::string worker = altered_example(folder, "operator.sub", "operator.add");
+  for (const char* name : {"c/own.case", "c/other.case"}) {
+    folder.write(name, "gpufuzz 1\nx = input i32[4] seed=1\ny = sub x x\noutput y");
+  }
+  const std::string other = "other.case,cupy,,crash,,\n";
+  const Names flags{"--strict", "--worker", worker};
+  EXPECT_EQ(replay_manifest(folder, other, flags).status, 1);
+  const Finished both = replay_manifest(folder, other + "own.case,worker,,mismatch,,\n", flags);
+  EXPECT_EQ(both.status, 0) << both.out << both.err;
+  EXPECT_THAT(both.out, HasSubstr("skipped c/other.case"));
+}
+
+TEST(Replay, ItSaysWhenRunsEndInAnAllowedLackOfMemory) {
+  const Scratch folder;
+  folder.write("t.case", "gpufuzz 1\ncap 1KiB\nx = input i32[4000] seed=1\noutput x");
+  const Finished replay = run_gpufuzz(
+      folder, {"replay", "t.case", "--backend", "builtin:sim", "--runs", "3", "--out", "o"});
+  EXPECT_EQ(replay.status, 0);
+  EXPECT_THAT(replay.out, HasSubstr("3 of them ran out of memory cleanly"));
+  EXPECT_EQ(read_summary(folder / "o")["out_of_memory"], 1);
+}
+
+TEST(Replay, AnInterruptedOneIsNoPass) {
+  const Scratch folder;
+  write_race(folder, "t.case");
+  const Running replay(folder,
+                       gpufuzz_command("replay t.case --fault none --runs 1000000000 --bisect"));
+  ASSERT_TRUE(eventually([&] { return processes_in(folder) > 1; }));
+  replay.send(SIGINT);
+  EXPECT_EQ(replay.wait(), 125) << replay.output();
+}
+
+TEST(CorpusAdd, KeepsTheFlagsThatTheManifestHasNoColumnFor) {
+  const Scratch folder;
+  const std::string race = write_race(folder, "race.case");
+  EXPECT_EQ(run_gpufuzz(folder, {"corpus", "add", race, "--require-eviction"}).status, 0);
+  EXPECT_THAT(read_text_file(folder / "corpus/race.case"), HasSubstr("\nrequire-eviction\n"));
 }
 
 TEST(Manifest, ReadsAsSpreadsheetsSaveIt) {
