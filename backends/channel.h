@@ -46,6 +46,7 @@ class Channel {
   /// Makes a wait start by asking again and again, if there are cores to spare. A GPU runs a case
   /// in less time than it can take to put a process to sleep and wake it.
   void prefer_spinning();
+  Duration spin() const { return spin_; }
 
   /// The bytes that can be sent while the other side reads none.
   size_t capacity() const { return capacity_; }

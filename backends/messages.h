@@ -22,11 +22,13 @@ struct Prepare {
   Program program;  ///< Its inputs have types, and no data.
 };
 
-/// Where a run's inputs lie in the shared memory. Its outputs take their place.
+/// Where a run's arrays lie in the shared memory.
 struct SharedPlace {
   uint64_t offset = 0;
-  uint64_t bytes = 0;
-  uint64_t room = 0;  ///< From the offset on, for the outputs.
+  uint64_t bytes = 0;  ///< Of the inputs.
+  uint64_t room = 0;   ///< Right behind those, for the outputs.
+
+  uint64_t end() const { return offset + bytes + room; }
 };
 
 struct Run {
@@ -61,6 +63,7 @@ struct Report {
   StressCounts stress;             ///< What the worker applied itself.
   std::vector<uint64_t> memory;    ///< The bytes in use at each `measure`.
   Name early_free;                 ///< An external input that was handed back while in use.
+  bool spent = false;              ///< The worker asks to be replaced.
   std::optional<uint64_t> shared;  ///< The bytes of the outputs, if they are in the shared memory.
 };
 

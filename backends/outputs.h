@@ -8,7 +8,7 @@
 
 namespace gpufuzz {
 
-/// Where a worker puts a run's outputs, once it has no more use for the inputs.
+/// Where a worker puts a run's outputs.
 class Outputs {
  public:
   /// If they do not fit `shared`, they become the reply's payload.
@@ -16,13 +16,18 @@ class Outputs {
 
   void append(std::span<const uint8_t> bytes) {
     if (payload_.empty() && bytes.size() <= shared_.size() - used_) {
-      std::copy_n(bytes.data(), bytes.size(), shared_.data() + used_);
+      if (bytes.data() != shared_.data() + used_) {
+        std::copy_n(bytes.data(), bytes.size(), shared_.data() + used_);
+      }
       used_ += bytes.size();
       return;
     }
     payload_.insert(payload_.end(), shared_.data(), shared_.data() + std::exchange(used_, 0));
     payload_.insert(payload_.end(), bytes.begin(), bytes.end());
   }
+
+  /// Appending bytes that have been put in their place here costs nothing.
+  std::span<uint8_t> room() const { return shared_; }
 
   size_t shared_bytes() const { return used_; }
   const Bytes& payload() const { return payload_; }

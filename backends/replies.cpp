@@ -74,6 +74,9 @@ Json reply_json(const Report& report) {
   if (!report.early_free.empty()) {
     json["early_free"] = report.early_free;
   }
+  if (report.spent) {
+    json["spent"] = true;
+  }
   if (report.shared) {
     json["shared"] = *report.shared;
   }
@@ -170,6 +173,7 @@ Report decode_report(const std::string& type, const Json& json) {
     report.memory.push_back(whole_number(bytes));
   }
   report.early_free = json.value("early_free", "");
+  report.spent = json.value("spent", false);
   if (json.contains("shared")) {
     report.shared = whole_number(json.at("shared"));
   }

@@ -2,41 +2,25 @@
 
 #include <iostream>
 
-#include "backends/channel.h"
+#include "backends/inbox.h"
 #include "backends/shared_arrays.h"
-#include "program/case_limits.h"
 
 namespace gpufuzz {
 namespace {
 
-/// The inputs of the largest case that the limits allow.
-constexpr uint64_t kLargestPayload = limits::kCaseElements * sizeof(double);
-
-std::span<uint8_t> room_for(const SharedPlace& place, const SharedArrays& arrays) {
+std::span<uint8_t> memory_at(const SharedPlace& place, const SharedArrays& arrays) {
   const size_t size = arrays.bytes().size();
-  if (place.offset > size || place.room > size - place.offset || place.bytes > place.room) {
+  if (place.offset > size || place.bytes > size || place.room > size || place.end() > size) {
     throw ProtocolError("a run's arrays lie outside the shared memory");
   }
-  return arrays.bytes().subspan(place.offset, place.room);
+  return arrays.bytes().subspan(place.offset, place.bytes + place.room);
 }
 
-void answer_requests(Channel& channel, const std::function<Served(const Start&)>& start) {
-  Served served;
-  try {
-    served = start(std::get<Start>(decode_request(channel.receive(0).message)));
-  } catch (const EnvironmentError& error) {
-    return channel.send(encode_reply(Unavailable{error.what()}));
-  }
-  served.declared.shared_memory = true;
-  channel.send(encode_reply(served.declared));
-  if (served.declared.footprint > 0) {
-    channel.prefer_spinning();
-  }
+void answer_requests(Inbox inbox, Channel& channel, const Served& served) {
   Program program;
   std::optional<SharedArrays> arrays;
   while (true) {
-    const Frame frame = channel.receive(kLargestPayload);
-    Request request = decode_request(frame.message);
+    auto [request, payload] = inbox.next();
     if (auto* prepare = std::get_if<Prepare>(&request)) {
       program = std::move(prepare->program);
       channel.send(encode_reply(Report{prepare->id, Report::Status::Prepared}));
@@ -49,11 +33,10 @@ void answer_requests(Channel& channel, const std::function<Served(const Start&)>
         served.share(arrays->bytes());
       }
     }
-    const auto place = run.shared ? room_for(*run.shared, *arrays) : std::span<uint8_t>();
-    const std::span<const uint8_t> payload = frame.payload;
-    Outputs outputs(place);
-    Report report =
-        served.run(program, run, run.shared ? place.first(run.shared->bytes) : payload, outputs);
+    const std::span<uint8_t> memory = run.shared ? memory_at(*run.shared, *arrays) : payload;
+    const size_t input_bytes = run.shared ? run.shared->bytes : payload.size();
+    Outputs outputs(memory.subspan(input_bytes));
+    Report report = served.run(program, run, memory.first(input_bytes), outputs);
     report.id = run.id;
     if (outputs.shared_bytes() > 0) {
       report.shared = outputs.shared_bytes();
@@ -62,12 +45,28 @@ void answer_requests(Channel& channel, const std::function<Served(const Start&)>
   }
 }
 
+void greet_and_answer(const std::function<Served(const Start&)>& start) {
+  const auto channel =
+      std::make_shared<Channel>(Descriptor(kWorkerInput), Descriptor(kWorkerOutput));
+  Served served;
+  try {
+    served = start(std::get<Start>(decode_request(channel->receive(0).message)));
+  } catch (const EnvironmentError& error) {
+    return channel->send(encode_reply(Unavailable{error.what()}));
+  }
+  served.declared.shared_memory = true;
+  channel->send(encode_reply(served.declared));
+  if (served.declared.footprint > 0) {
+    channel->prefer_spinning();
+  }
+  answer_requests({channel, served.declared.in_flight > 1}, *channel, served);
+}
+
 }  // namespace
 
 int serve(const std::function<Served(const Start&)>& start) {
   try {
-    Channel channel{Descriptor(kWorkerInput), Descriptor(kWorkerOutput)};
-    answer_requests(channel, start);
+    greet_and_answer(start);
   } catch (const ChannelClosed&) {
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {

@@ -17,9 +17,9 @@ SharedArrays::SharedArrays(const Descriptor& file) {
 }
 
 SharedArrays SharedArrays::create(const Descriptor& file) {
-  // For 16 cases in flight, each with 16 inputs of 4096 doubles. A larger case takes far longer
+  // For 16 cases in flight, each with 32 arrays of 4096 doubles. A larger case takes far longer
   // than its trip through a pipe.
-  constexpr off_t kSize = 8 << 20;
+  constexpr off_t kSize = 16 << 20;
   return ftruncate(file.get(), kSize) == 0 ? SharedArrays(file) : SharedArrays(Descriptor());
 }
 

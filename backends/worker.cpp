@@ -112,9 +112,9 @@ std::optional<SharedPlace> Worker::place_for(const Job& job) const {
   if (!arrays_ || !last) {
     return std::nullopt;
   }
-  const SharedPlace place{(last->offset + last->room + kAlignment - 1) / kAlignment * kAlignment,
-                          job.inputs.size(), std::max(job.inputs.size(), job.output_bytes)};
-  return place.offset + place.room < arrays_->bytes().size() ? std::optional(place) : std::nullopt;
+  const SharedPlace place{(last->end() + kAlignment - 1) / kAlignment * kAlignment,
+                          job.inputs.size(), job.output_bytes};
+  return place.end() < arrays_->bytes().size() ? std::optional(place) : std::nullopt;
 }
 
 bool Worker::has_room_for(const Job& job) const {
@@ -181,7 +181,8 @@ Execution Worker::await_answer(const Flying& flying, Duration limit) {
     if (!flying.shared || *report->shared > flying.shared->room) {
       throw ProtocolError("its outputs do not fit the shared memory that it was given");
     }
-    const auto outputs = arrays_->bytes().subspan(flying.shared->offset, *report->shared);
+    const auto outputs =
+        arrays_->bytes().subspan(flying.shared->offset + flying.shared->bytes, *report->shared);
     frame.payload.assign(outputs.begin(), outputs.end());
   }
   return {Execution::Fate::Answered, std::move(*report), std::move(frame.payload)};

@@ -32,7 +32,7 @@ Execution WorkerRunner::collect() {
       execution.report.status != Report::Status::Done) {
     execution.log = worker_->log();
   }
-  if (execution.fate != Execution::Fate::Answered) {
+  if (execution.fate != Execution::Fate::Answered || execution.report.spent) {
     restart();
   }
   return execution;

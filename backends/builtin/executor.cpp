@@ -26,9 +26,10 @@ class Executor {
         report_(report) {}
 
   void run_program(const Block& block, Outputs& outputs) {
-    // A program that uses the pinned pool stages all its uploads, so that they share its blocks.
+    // A program that uses the pinned pool stages all its copies, so that they share its blocks.
     staged_ = !machine_.is_pinned(inputs_);
     for_each<Input>(block, [&](const Input& x) { staged_ |= x.placement.hints.has(Hint::Pinned); });
+    room_ = staged_ ? std::span<uint8_t>() : outputs.room();
     run(block);
     runtime_.finish();
     for (const std::span<const uint8_t> download : downloads_) {
@@ -116,7 +117,10 @@ class Executor {
   void run(const Output& output) {
     for (const Name& name : output.names) {
       const Handle& array = values_.at(name).buffer;
-      downloads_.emplace_back(runtime_.download(array), array->bytes);
+      const bool fits = array->bytes <= room_.size();
+      downloads_.emplace_back(runtime_.download(array, fits ? room_.data() : nullptr),
+                              array->bytes);
+      room_ = fits ? room_.subspan(array->bytes) : std::span<uint8_t>();
     }
   }
 
@@ -138,6 +142,7 @@ class Executor {
   Runtime runtime_;
   std::span<const uint8_t> inputs_;
   bool staged_ = true;
+  std::span<uint8_t> room_;  ///< Pinned memory for the outputs that are still to come.
   Report& report_;
   std::unordered_map<Name, DeviceArray> values_;
   std::unordered_map<uint8_t*, std::vector<Event>> lent_;

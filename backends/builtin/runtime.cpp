@@ -287,9 +287,9 @@ void Runtime::launch(Kernel kernel, std::span<const Handle> operands, const Hand
   }
 }
 
-const uint8_t* Runtime::download(const Handle& array) {
+const uint8_t* Runtime::download(const Handle& array, uint8_t* target) {
   begin_statement({&array, 1}, array->written.stream);
-  uint8_t* target = take_pinned(array->bytes);
+  target = target != nullptr ? target : take_pinned(array->bytes);
   if (array->bytes > 0) {
     device_.copy(stream_, target, array->device, array->bytes);
     note_use(*array);

@@ -67,8 +67,8 @@ class Runtime {
   Handle stage_and_upload(std::span<const uint8_t> bytes, bool from_pinned_pool);
   Handle adopt(uint8_t* memory, uint64_t bytes, Event written, std::function<void()> deleter);
   void launch(Kernel kernel, std::span<const Handle> operands, const Handle& result, bool boxed);
-  /// Pinned memory that will hold the array once the device has finished.
-  const uint8_t* download(const Handle& array);
+  /// Pinned memory that will hold the array once the device has finished: `target`, unless null.
+  const uint8_t* download(const Handle& array, uint8_t* target);
 
   /// Frees the garbage that no queued work still uses, and returns how many arrays that was.
   uint64_t collect();

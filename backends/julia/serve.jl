@@ -2,8 +2,9 @@
 
 const MEBIBYTE = 1 << 20
 
-# Boxes outlive their runs. This many take half of the device's heap, which has 8 MiB by default.
-const MOST_BOXES = 2000
+# Boxes outlive their runs, and only a new process has an empty heap. This many take half of it.
+const HEAP_BYTES = 32 * MEBIBYTE
+const MOST_BOXES = HEAP_BYTES ÷ 2 ÷ 2048
 
 function declaration()::Json
     named = [name[4:end] for name in String.(names(Main; all = true)) if startswith(name, "op_")]
@@ -39,17 +40,16 @@ function declaration()::Json
     )
 end
 
-function every_statement(block::Vector, repeats::Int = 1)::Vector{Pair{Json,Int}}
-    nested(s) =
-        s["op"] == "loop" ? every_statement(s["body"], repeats * s["passes"]) : [s => repeats]
-    return reduce(vcat, map(nested, block); init = Pair{Json,Int}[])
+function every_statement(block::Vector)::Vector{Json}
+    nested(s) = s["op"] == "loop" ? every_statement(s["body"]) : [s]
+    return reduce(vcat, map(nested, block); init = Json[])
 end
 
 "Overwrites what the last run has left in the pool."
-function scrub(statements::Vector{Pair{Json,Int}})::Nothing
+function scrub(statements::Vector{Json})::Nothing
     size_of(s) = prod(s["shape"]; init = sizeof(TYPES[s["dtype"]]))
     for stream in 0:3
-        sizes = [size_of(s) for (s, _) in statements if get(s, "stream", -1) == stream]
+        sizes = [size_of(s) for s in statements if get(s, "stream", -1) == stream]
         on(stream) do
             try
                 foreach(free!, [fill!(Device{UInt8}(undef, size), 0x5a) for size in sizes])
@@ -59,16 +59,6 @@ function scrub(statements::Vector{Pair{Json,Int}})::Nothing
         end
     end
     return finish()
-end
-
-"Only a new context has an empty heap. Returns how many boxes it holds once the program has run."
-function make_room_for_boxes(boxes::Int, statements::Vector{Pair{Json,Int}})::Int
-    coming = sum(repeats for (s, repeats) in statements if has_hint(s, "boxed"); init = 0)
-    (boxes == 0 || boxes + coming <= MOST_BOXES) && return boxes + coming
-    GC.gc(true)
-    empty!(STREAMS)
-    CUDA.device_reset!()
-    return coming
 end
 
 function report_failure!(reply::Json, @nospecialize(error))::Nothing
@@ -88,8 +78,12 @@ function report_failure!(reply::Json, @nospecialize(error))::Nothing
 end
 
 function serve(requests::IO, replies::IO, start::Json)::Nothing
-    # CUDA.jl leaves a long wait to a helper thread, while the task that asked for it sleeps.
-    Device === Array || ccall(:gpufuzz_count_waits, Cvoid, (UInt32,), 1)
+    if Device !== Array
+        # CUDA.jl leaves a long wait to a helper thread, while the task that asked for it sleeps.
+        ccall(:gpufuzz_count_waits, Cvoid, (UInt32,), 1)
+        CUDA.context()
+        CUDA.limit!(CUDA.LIMIT_MALLOC_HEAP_SIZE, HEAP_BYTES)
+    end
     send(replies, declaration())
     program, boxes = Json(), 0
     while true
@@ -102,17 +96,16 @@ function serve(requests::IO, replies::IO, start::Json)::Nothing
         run = Run(; settings = program["settings"], payload, careless = start["careless"])
         reply = Json("type" => "done", "id" => request["id"], "stress" => run.stress)
         try
-            if Device !== Array
-                statements = every_statement(program["statements"])
-                boxes = make_room_for_boxes(boxes, statements)
-                request["scrub"] && scrub(statements)
+            if Device !== Array && request["scrub"]
+                scrub(every_statement(program["statements"]))
             end
             run_block!(run, program["statements"])
             finish()
         catch error
             report_failure!(reply, error)
         end
-        reply["memory"] = run.memory
+        boxes += run.boxes
+        reply["memory"], reply["spent"] = run.memory, boxes > MOST_BOXES
         foreach(free!, values(run.values))
         free_abandoned!(run)
         send(replies, reply, reply["type"] == "done" ? take!(run.outputs) : UInt8[])

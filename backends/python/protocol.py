@@ -6,7 +6,7 @@ import mmap
 import os
 import struct
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ class Runtime(Protocol):
     def prepare(self, program: Json) -> None:
         """Makes the program the one that runs from now on."""
 
-    def run(self, payload: bytearray, scrub: bool, report: Json) -> list[bytes]:
+    def run(self, payload: memoryview, scrub: bool, report: Json) -> list[bytes]:
         """Returns the outputs, and adds what else there is to say to `report`."""
 
     def classify(self, error: Exception) -> str:
@@ -45,23 +45,24 @@ class Channel:
     def shared(self) -> memoryview:
         return memoryview(mmap.mmap(5, 0))
 
-    def receive(self) -> tuple[Json, bytearray]:
+    def receive(self) -> tuple[Json, memoryview]:
         header = self.input.read(FRAME_HEADER.size)
         if len(header) < FRAME_HEADER.size:
             raise SystemExit(0)
         message_size, payload_size = FRAME_HEADER.unpack(header)
         message = json.loads(self.input.read(message_size))
         if place := message.get("shared"):
-            return message, bytearray(self.shared[place["offset"] :][: place["bytes"]])
-        payload = bytearray(payload_size)
-        self.input.readinto(payload)
-        return message, payload
+            return message, self.shared[place["offset"] :][: place["bytes"]]
+        return message, memoryview(self.input.read(payload_size))
 
-    def send(self, message: Json, payload: bytes = b"", place: Json | None = None) -> None:
-        if place and len(payload) <= place["room"]:
-            self.shared[place["offset"] : place["offset"] + len(payload)] = payload
-            message, payload = message | {"shared": len(payload)}, b""
-        text = json.dumps(message).encode()
+    def send(self, message: Json, parts: Sequence[bytes] = (), place: Json | None = None) -> None:
+        if place and (size := sum(map(len, parts))) <= place["room"]:
+            at = place["offset"] + place["bytes"]
+            for part in parts:
+                self.shared[at : at + len(part)] = part
+                at += len(part)
+            message, parts = message | {"shared": size}, ()
+        text, payload = json.dumps(message).encode(), b"".join(parts)
         self.output.write(FRAME_HEADER.pack(len(text), len(payload)) + text + payload)
         self.output.flush()
 
@@ -86,7 +87,9 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
     except UnavailableError as error:
         channel.send({"type": "unavailable", "message": str(error)})
         return
-    channel.send({"type": "hello", "protocol": PROTOCOL, "shared_memory": True, **runtime.declare()})
+    channel.send(
+        {"type": "hello", "protocol": PROTOCOL, "shared_memory": True, **runtime.declare()}
+    )
     while True:
         request, inputs = channel.receive()
         report: Json = {"type": "done", "id": request["id"]}
@@ -101,4 +104,4 @@ def serve(start_runtime: Callable[[Json], Runtime]) -> None:
             traceback.print_exc()
             report["type"] = runtime.classify(error)
             report["message"] = root_cause(error)
-        channel.send(report, b"".join(outputs), request.get("shared"))
+        channel.send(report, outputs, request.get("shared"))

@@ -94,13 +94,13 @@ class Runtime(abc.ABC):
         self.names["scrub"]()
         self.synchronize()
 
-    def run(self, payload: bytearray, scrub: bool, report: Json) -> list[bytes]:
+    def run(self, payload: memoryview, scrub: bool, report: Json) -> list[bytes]:
         if self.prepared is None:
             raise ValueError("no program is prepared")
         writer, script = self.prepared
         inputs = [
             np.frombuffer(
-                payload[s["offset"] : s["offset"] + s["bytes"]], NUMPY_TYPES[s["dtype"]]
+                bytearray(payload[s["offset"] : s["offset"] + s["bytes"]]), NUMPY_TYPES[s["dtype"]]
             ).reshape(s["shape"])
             for s in script.flow.inputs
         ]

@@ -63,7 +63,9 @@ def faults(given: argparse.Namespace) -> Rows:
         print(f"{fault}: {seconds:.3f} s", file=sys.stderr)
         if seconds >= QUICK_ENOUGH:
             before = median(given.before, fault) if given.before else 0
-            then = (f"`--before`: {before:.2f} s", f"{seconds / before:.2f}") if before else ("", "")
+            then = (
+                (f"`--before`: {before:.2f} s", f"{seconds / before:.2f}") if before else ("", "")
+            )
             yield f"Median time to `{fault}`", f"{seconds:.2f} s", *then
     if quick := [seconds for seconds in times.values() if seconds < QUICK_ENOUGH]:
         yield f"The longest median time of {len(quick)} faults", f"{max(quick):.2f} s", "", ""

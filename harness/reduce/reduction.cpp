@@ -40,7 +40,7 @@ Tally first_failure(Runner& runner, const Trial& trial, const Header& header, Du
 /// The case with stress that makes it fail more often than `repro` did, if there is such stress.
 /// In a small case every place for a stall can be tried.
 std::optional<Reducer> strengthen(const Repro& repro, const Tester& tester) {
-  if (repro.tally.rate() < 0.5) {
+  if (repro.tally.fails > 0 && repro.tally.rate() < 0.5) {
     Reducer raised(repro.written, repro.tally, tester);
     raised.raise_rate();
     return raised.rate() >= 2 * repro.tally.rate() ? std::optional(raised) : std::nullopt;
@@ -61,9 +61,7 @@ std::optional<Reducer> strengthen(const Repro& repro, const Tester& tester) {
 /// Tries to make a written case fail every time, and leaves the best version of it in `file`.
 Repro make_reliable(Repro repro, const Tester& tester, Header header,
                     const std::filesystem::path& file) {
-  const auto is_wanting = [&] {
-    return repro.tally.fails > 0 && repro.tally.fails < repro.tally.runs && !tester.expired();
-  };
+  const auto is_wanting = [&] { return repro.tally.fails < repro.tally.runs && !tester.expired(); };
   const auto keep_if_better = [&](const Case& changed) {
     if (Repro other = write_repro(changed, tester, header, file);
         other.tally.rate() > repro.tally.rate()) {

@@ -66,6 +66,21 @@ time.sleep(9000))");
   EXPECT_EQ(runner->collect().fate, Execution::Fate::TimedOut);
 }
 
+TEST(Worker, OneThatIsSpentIsReplacedAndCostsNoCase) {
+  const Scratch folder;
+  const std::string worker =
+      altered_example(folder, "            try:\n",
+                      "            served = globals().setdefault('SERVED', [])\n"
+                      "            served.append(request['id'])\n"
+                      "            assert len(served) <= 10\n"
+                      "            reply['spent'] = len(served) == 10\n"
+                      "            try:\n");
+  const Finished campaign =
+      run_gpufuzz(folder, {"--worker", worker, "--seed", "1", "--cases", "23", "--jobs", "1"});
+  EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;
+  EXPECT_EQ(read_summary(folder / "gpufuzz-out")["lost_cases"], 0);
+}
+
 TEST(Outputs, AllGoToThePayloadOnceTheSharedMemoryIsFull) {
   Bytes memory(3);
   Outputs outputs(memory);
