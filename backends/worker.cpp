@@ -124,9 +124,13 @@ bool Worker::has_room_for(const Job& job) const {
     sent += flying.job.program.size();
   }
   // The library's poison and cap are set for one run at a time.
-  const bool steered = !(capabilities_.driver_stress - StressModes{Stress::Stall}).empty();
-  return flying_.empty() || (flying_.size() < capabilities_.in_flight && !steered &&
-                             sent < channel_->capacity() / 2 && place_for(job));
+  const auto is_steered = [&](const Job& other) {
+    const preload::RunPlan plan = driver_plan(other.settings, capabilities_.driver_stress);
+    return plan.poison || plan.cap > 0;
+  };
+  return flying_.empty() ||
+         (flying_.size() < capabilities_.in_flight && !is_steered(job) &&
+          !is_steered(flying_.front().job) && sent < channel_->capacity() / 2 && place_for(job));
 }
 
 void Worker::submit(const Job& job) {

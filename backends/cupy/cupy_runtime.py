@@ -3,7 +3,7 @@
 from protocol import Json, UnavailableError
 from runtime import Runtime
 from stream_writer import MOST_OF_THE_CARD, Options
-from writer import Script
+from translator import Executable
 
 try:
     import cupy as cp
@@ -37,10 +37,10 @@ class CupyRuntime(Runtime):
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "out of memory" in str(error)
 
-    def tidy_up(self, script: Script) -> None:
-        if script.has_cap:
+    def tidy_up(self, program: Executable) -> None:
+        if program.has_cap:
             self.pool.set_limit(fraction=MOST_OF_THE_CARD)
-        if script.has_huge:
+        if program.has_huge:
             self.pool.free_all_blocks()
 
 

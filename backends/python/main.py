@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from export import write_script
-from protocol import PROTOCOL, Json, Runtime, UnavailableError, serve
+from protocol import PROTOCOL, UnavailableError
+from serving import Runtime, serve
 from stream_writer import Options
 from writer import Writer
 
@@ -18,19 +19,18 @@ def main(package: str, title: str, writer: type[Writer]) -> None:
     """Serves a runtime whose worker has the modules PACKAGE_runtime and PACKAGE_helpers."""
     name, *verb = sys.argv[1:] or [package]
 
-    def start(request: Json) -> Runtime:
+    def start(options: Options) -> Runtime:
         for needed, called in ((package, title), ("numpy", "NumPy")):
             if importlib.util.find_spec(needed) is None:
                 raise UnavailableError(
                     f"{sys.executable} has no {called}; "
                     "install it, or name another in GPUFUZZ_PYTHON"
                 )
-        options = Options(name, request["device"], request["careless"])
         started: Runtime = importlib.import_module(f"{package}_runtime").start(options)
         return started
 
     if not verb:
-        serve(start)
+        serve(name, writer, start)
         return
     request = json.loads(sys.stdin.buffer.read())
     options = Options(name, request["device"] or "cuda", request.get("careless", False))

@@ -1,13 +1,12 @@
-"""The worker's side of docs/protocol.md, for any runtime with a Python interface."""
+"""The frames of docs/protocol.md, as a worker reads and writes them."""
 
 import functools
 import json
 import mmap
 import os
 import struct
-import traceback
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any
 
 Json = dict[str, Any]
 
@@ -17,20 +16,6 @@ FRAME_HEADER = struct.Struct("<IQ")
 
 class UnavailableError(Exception):
     """The runtime or its device is missing."""
-
-
-class Runtime(Protocol):
-    def declare(self) -> Json:
-        """Returns the fields of the hello message."""
-
-    def prepare(self, program: Json) -> None:
-        """Makes the program the one that runs from now on."""
-
-    def run(self, payload: memoryview, scrub: bool, report: Json) -> list[bytes]:
-        """Returns the outputs, and adds what else there is to say to `report`."""
-
-    def classify(self, error: Exception) -> str:
-        """Returns "rejected" or "out-of-memory"; raises if the runtime is of no further use."""
 
 
 class Channel:
@@ -45,15 +30,13 @@ class Channel:
     def shared(self) -> memoryview:
         return memoryview(mmap.mmap(5, 0))
 
-    def receive(self) -> tuple[Json, memoryview]:
+    def receive(self) -> tuple[Json, bytes] | None:
+        """Returns None once the harness has closed the pipe."""
         header = self.input.read(FRAME_HEADER.size)
         if len(header) < FRAME_HEADER.size:
-            raise SystemExit(0)
+            return None
         message_size, payload_size = FRAME_HEADER.unpack(header)
-        message = json.loads(self.input.read(message_size))
-        if place := message.get("shared"):
-            return message, self.shared[place["offset"] :][: place["bytes"]]
-        return message, memoryview(self.input.read(payload_size))
+        return json.loads(self.input.read(message_size)), self.input.read(payload_size)
 
     def send(self, message: Json, parts: Sequence[bytes] = (), place: Json | None = None) -> None:
         if place and (size := sum(map(len, parts))) <= place["room"]:
@@ -77,31 +60,3 @@ def root_cause(error: BaseException) -> str:
         return root_cause(inner)
     # Triton quotes the source first.
     return f"{type(error).__name__}: {lines[-1 if lines[0].startswith('at ') else 0]}"
-
-
-def serve(start_runtime: Callable[[Json], Runtime]) -> None:
-    """Answers the harness until it closes the pipe."""
-    channel = Channel()
-    try:
-        runtime = start_runtime(channel.receive()[0])
-    except UnavailableError as error:
-        channel.send({"type": "unavailable", "message": str(error)})
-        return
-    channel.send(
-        {"type": "hello", "protocol": PROTOCOL, "shared_memory": True, **runtime.declare()}
-    )
-    while True:
-        request, inputs = channel.receive()
-        report: Json = {"type": "done", "id": request["id"]}
-        outputs: list[bytes] = []
-        try:
-            if request["type"] == "prepare":
-                runtime.prepare(request)
-                report["type"] = "prepared"
-            else:
-                outputs = runtime.run(inputs, request["scrub"], report)
-        except Exception as error:
-            traceback.print_exc()
-            report["type"] = runtime.classify(error)
-            report["message"] = root_cause(error)
-        channel.send(report, outputs, request.get("shared"))

@@ -1,18 +1,19 @@
-"""Runs the source that a Writer makes of each program."""
+"""Runs the code that the translator makes of each program."""
 
 import abc
 import ctypes
 import gc
 import os
 import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import script_helpers
-from flow import NUMPY_TYPES
 from protocol import Json
 from stream_writer import MOST_OF_THE_CARD, Options
-from writer import Script, Writer
+from translator import Executable
+from writer import Writer
 
 GIBIBYTE = 1 << 30
 # Rounds and most of the reducer's edits leave the compiled functions as they are.
@@ -21,8 +22,9 @@ FUNCTIONS_KEPT = 64
 PROGRAMS_KEPT = 2000
 
 
-def is_preloaded() -> bool:
-    return hasattr(ctypes.CDLL(None), "gpufuzz_stall")
+def find_end_stalls() -> Callable[[], int] | None:
+    """Returns None without the preloaded library."""
+    return getattr(ctypes.CDLL(None), "gpufuzz_end_stalls", None)
 
 
 class Runtime(abc.ABC):
@@ -35,7 +37,8 @@ class Runtime(abc.ABC):
         self.writer, self.options = writer, options
         self.names: dict[str, Any] = vars(script_helpers) | vars(helpers) | {"memory": []}
         self.functions: dict[str, object] = {}  # By their source.
-        self.prepared: tuple[Writer, Script] | None = None
+        self.prepared: Executable | None = None
+        self.end_stalls = find_end_stalls()
         self.programs = 0
         # Collections then happen only where a case says, and skip the runtime's own objects.
         gc.collect()
@@ -53,7 +56,7 @@ class Runtime(abc.ABC):
     @abc.abstractmethod
     def is_out_of_memory(self, error: Exception) -> bool: ...
 
-    def tidy_up(self, script: Script) -> None:  # noqa: B027
+    def tidy_up(self, program: Executable) -> None:  # noqa: B027
         """Undoes what a run has set, and hands back what later runs would not use."""
 
     def forget_compilations(self) -> None:
@@ -63,7 +66,7 @@ class Runtime(abc.ABC):
 
     def declare(self) -> Json:
         declared = self.writer.declared(self.options) | self.describe()
-        if not is_preloaded():
+        if self.end_stalls is None:
             declared["driver_stress"] = []
         host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         room = declared.get("free_memory", host)
@@ -71,53 +74,51 @@ class Runtime(abc.ABC):
             declared["free_memory"] = int(room * MOST_OF_THE_CARD)
         return declared | {"huge_bytes": int(room * self.huge_share) // GIBIBYTE * GIBIBYTE}
 
-    def prepare(self, program: Json) -> None:
+    def prepare(self, program: Executable) -> None:
         self.prepared = None
         self.names.pop("scrub", None)
-        writer = self.writer(program, self.options)
-        script = writer.write()
         self.programs += 1
-        known = all(text in self.functions for text in script.functions.values())
+        known = all(text in self.functions for text in program.functions.values())
         if self.programs > PROGRAMS_KEPT or (len(self.functions) >= FUNCTIONS_KEPT and not known):
             self.forget_compilations()
-        for name, text in script.functions.items():
+        for name, text in program.functions.items():
             if text not in self.functions:
                 exec(text, self.names)
                 self.functions[text] = self.names[name]
             self.names[name] = self.functions[text]
-        exec(script.run, self.names)
-        self.prepared = writer, script
+        exec(program.run, self.names)
+        self.prepared = program
 
-    def scrub(self, writer: Writer) -> None:
+    def scrub(self, source: str) -> None:
         if "scrub" not in self.names:
-            exec(writer.write_scrub(), self.names)
+            exec(source, self.names)
         self.names["scrub"]()
         self.synchronize()
 
-    def run(self, payload: memoryview, scrub: bool, report: Json) -> list[bytes]:
-        if self.prepared is None:
+    def run(self, payload: memoryview, scrub: str, report: Json) -> list[bytes]:
+        if (program := self.prepared) is None:
             raise ValueError("no program is prepared")
-        writer, script = self.prepared
         inputs = [
-            np.frombuffer(
-                bytearray(payload[s["offset"] : s["offset"] + s["bytes"]]), NUMPY_TYPES[s["dtype"]]
-            ).reshape(s["shape"])
-            for s in script.flow.inputs
+            np.ndarray(shape, dtype, bytearray(payload[start:end]))
+            for start, end, dtype, shape in program.inputs
         ]
         report["memory"] = self.names["memory"] = []
+        stress = report["stress"] = {}
         try:
             if scrub:
-                self.scrub(writer)
+                self.scrub(scrub)
             outputs = self.names["run"](*inputs)
-            report["stress"] = script.counts
+            stress |= program.counts
             return [
-                checked_bytes(name, array, script)
-                for name, array in zip(script.flow.outputs, outputs, strict=True)
+                checked_bytes(array, *wanted)
+                for array, wanted in zip(outputs, program.outputs, strict=True)
             ]
         finally:
-            if script.has_cycles:
+            if program.has_stalls and self.end_stalls:
+                stress["stall"] = self.end_stalls()
+            if program.has_cycles:
                 gc.collect(0)
-            self.tidy_up(script)
+            self.tidy_up(program)
 
     def classify(self, error: Exception) -> str:
         """Returns the type of the reply. After an illegal access it raises, and the worker ends."""
@@ -125,11 +126,9 @@ class Runtime(abc.ABC):
         return "out-of-memory" if self.is_out_of_memory(error) else "rejected"
 
 
-def checked_bytes(name: str, array: np.ndarray, script: Script) -> bytes:
-    value = script.flow.values[name]
-    if array.dtype != NUMPY_TYPES[value["dtype"]] or list(array.shape) != value["shape"]:
+def checked_bytes(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> bytes:
+    if array.dtype != dtype or array.shape != shape:
         raise ValueError(
-            f"an output is {array.dtype}{list(array.shape)}, "
-            f"and not {value['dtype']}{value['shape']}"
+            f"an output is {array.dtype}{list(array.shape)}, and not {dtype}{list(shape)}"
         )
     return array.tobytes()

@@ -49,6 +49,7 @@ class StreamWriter:
         self.has_cycles = False
         self.has_graphs = any(has_hint(s, "captured") for s in self.flow.statements)
         everything = list(every_statement(self.flow.statements))
+        self.has_stalls = any(s["op"] == "stall" for s in everything)
         self.streams = {s["stream"] for s in everything if "stream" in s}
         self.streamed = len(self.streams) > 1 or any(has_hint(s, "captured") for s in everything)
 

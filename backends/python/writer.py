@@ -25,9 +25,7 @@ class Script:
     streams: list[int]  # It uses these as s0, s1, ...
     counts: collections.Counter[str]  # How often each stress mode takes effect in a run.
     flow: Flow
-    has_cap: bool
     has_cycles: bool  # Some arrays die only in a collection.
-    has_graphs: bool
     has_huge: bool
 
 
@@ -91,9 +89,7 @@ class Writer(StreamWriter, abc.ABC):
             streams,
             self.counts,
             self.flow,
-            has_cap="cap" in self.settings,
             has_cycles=self.has_cycles or bool(self.functions),
-            has_graphs=self.has_graphs,
             has_huge=any(map(is_huge, self.flow.values.values())),
         )
 

@@ -8,7 +8,7 @@ from protocol import Json, UnavailableError
 from runtime import Runtime
 from stream_writer import MOST_OF_THE_CARD, Options
 from torch_writer import TorchWriter
-from writer import Script
+from translator import Executable
 
 
 class TorchRuntime(Runtime):
@@ -33,10 +33,10 @@ class TorchRuntime(Runtime):
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
 
-    def tidy_up(self, script: Script) -> None:
-        if script.has_cap:
+    def tidy_up(self, program: Executable) -> None:
+        if program.has_cap:
             torch.cuda.set_per_process_memory_fraction(MOST_OF_THE_CARD)
-        if self.options.on_gpu and (script.has_huge or script.has_graphs):
+        if self.options.on_gpu and (program.has_huge or program.has_graphs):
             torch.cuda.empty_cache()
 
     def forget_compilations(self) -> None:

@@ -28,7 +28,7 @@ class TorchWriter(Writer):
 
     @staticmethod
     def declared(options: Options) -> Json:
-        declared = CALLS.declared() | {
+        declared: Json = CALLS.declared() | {
             "name": f"{options.runtime}:{options.device}",
             "hints": ["inplace"],
             "ulps": {} if options.on_gpu else {"sqrt": 1},  # On x86 it is MKL's.
@@ -48,7 +48,9 @@ class TorchWriter(Writer):
                 "granule": 512,
                 "footprint": 1536 * MEBIBYTE,
             }
-        if options.runtime == "torch-compile":
+        if options.runtime == "torch":
+            declared["in_flight"] = 16
+        else:
             declared |= {"rounds": 8, "pack": 40, "run_seconds": 600, "gpu_jobs": 16}
             declared["reassociates"] = True
             # Triton divides and takes roots approximately, and a constant divisor is inverted.

@@ -24,30 +24,34 @@ def rate_of(calls: list[tuple[Callable[..., object], tuple[object, ...]]]) -> fl
     return count / (time.monotonic() - start)
 
 
-def main() -> None:
-    device, cases, file = sys.argv[1:]
-    sys.path[:0] = [str(BACKENDS / "python"), str(BACKENDS / "torch")]
-    options = importlib.import_module("stream_writer").Options("torch", device)
+def start_timed(options: Any, cases: int, file: Path) -> Any:
     runtime = importlib.import_module("torch_runtime").start(options)
     prepare, calls = runtime.prepare, []
 
-    def prepare_and_keep(program: dict[str, Any]) -> None:
+    def prepare_and_keep(program: Any) -> None:
         prepare(program)
         function = runtime.names["run"]
-        # A graph's capture is in the source too, and is no op.
-        is_plain = not runtime.prepared[1].functions
 
         def run(*inputs: object) -> object:
-            if is_plain:
+            if not program.functions:  # A graph's capture is in the source too, and is no op.
                 calls.append((function, inputs))
-            if runtime.programs == int(cases):
-                Path(file).write_text(str(rate_of(calls)))
+            if runtime.programs == cases:
+                file.write_text(str(rate_of(calls)))
             return function(*inputs)
 
         runtime.names["run"] = run
 
     runtime.prepare = prepare_and_keep
-    importlib.import_module("protocol").serve(lambda _: runtime)
+    return runtime
+
+
+def main() -> None:
+    device, cases, file = sys.argv[1:]
+    sys.path[:0] = [str(BACKENDS / "python"), str(BACKENDS / "torch")]
+    writer = importlib.import_module("torch_writer").TorchWriter
+    importlib.import_module("serving").serve(
+        "torch", writer, lambda options: start_timed(options, int(cases), Path(file)), device
+    )
 
 
 if __name__ == "__main__":
