@@ -183,9 +183,7 @@ std::filesystem::path create_output_folder(const std::filesystem::path& wanted) 
     // A name such as "." has no numbered form, so its siblings go by the folder's real name.
     const bool named = base.filename() != "." && base.filename() != "..";
     fs::path folder = number == 1 || named ? base : fs::weakly_canonical(base);
-    if (number > 1) {
-      folder += "-" + std::to_string(number);
-    }
+    folder += number_suffix(number);
     std::error_code error;
     fs::create_directories(folder, error);
     if (!error && claim_if_empty(folder)) {

@@ -107,6 +107,8 @@ std::string one_line(std::string_view text, size_t limit) {
 
 std::string in_quotes(std::string_view text) { return "'" + one_line(text, 60) + "'"; }
 
+std::string number_suffix(int number) { return number == 1 ? "" : "-" + std::to_string(number); }
+
 std::string shell_quote(std::string_view text) {
   // zsh expands a word that starts with =.
   const bool plain =

@@ -25,6 +25,9 @@ std::string one_line(std::string_view text, size_t limit = 300);
 /// `text` in single quotes and shortened, for error messages.
 std::string in_quotes(std::string_view text);
 
+/// What tells the file of that number from others of its name: "" for 1, and then "-2", "-3", ...
+std::string number_suffix(int number);
+
 /// One word of a POSIX shell command that stands for exactly `text`.
 std::string shell_quote(std::string_view text);
 

@@ -1,12 +1,10 @@
 """Each op of the case format, in CuPy's own terms."""
 
-from calls import INFIX, INFIX_IN_PLACE, Calls, Template
+from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
 from flow import NUMPY_TYPES
 from protocol import Json
 
-UNARY = {"neg": "negative", "not": "invert"} | {
-    op: op for op in ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
-}
+UNARY = {"neg": "negative", "not": "invert"} | {op: op for op in FUNCTIONS}
 BINARY = {"rem": "fmod", "min": "minimum", "max": "maximum"}
 
 

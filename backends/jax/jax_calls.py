@@ -1,10 +1,8 @@
 """Each op of the case format, in JAX's own terms."""
 
-from calls import INFIX, Calls, Template
+from calls import FUNCTIONS, INFIX, Calls, Template
 from flow import NUMPY_TYPES
 from protocol import Json
-
-UNARY = ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
 
 
 def update_by_lax(f: Json) -> str:
@@ -16,7 +14,7 @@ def update_by_lax(f: Json) -> str:
 
 
 EXPRESSIONS: dict[str, Template] = {
-    **{op: f"jnp.{op}({{x}})" for op in UNARY},
+    **{op: f"jnp.{op}({{x}})" for op in FUNCTIONS},
     **INFIX,
     "matmul": "{x} @ {y}",
     **{op: f"lax.{op}({{x}}, {{y}})" for op in ("div", "rem", "min", "max")},

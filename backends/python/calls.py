@@ -7,12 +7,12 @@ from protocol import Json
 
 # Text for str.format, or a function that gets the fields and returns such text.
 Template = str | Callable[[Json], str]
-ELEMENTWISE = frozenset(
-    "neg abs floor sqrt exp log sin cos tanh not add sub mul div rem min max and or xor "  # noqa: SIM905
-    "eq ne lt le gt ge select cast".split()
-)
 OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+# Of one operand. Every runtime knows them by these names.
+FUNCTIONS = ("abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
+OTHERS = ("neg", "not", "div", "rem", "min", "max", "select", "cast")
+ELEMENTWISE = {*FUNCTIONS, *OPERATORS, *RELATIONS, *OTHERS}
 INFIX = {op: f"{{x}} {sign} {{y}}" for op, sign in (OPERATORS | RELATIONS).items()}
 INFIX_IN_PLACE = {op: f"{{r}} {sign}= {{y}}" for op, sign in OPERATORS.items()}
 

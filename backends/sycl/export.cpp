@@ -31,7 +31,8 @@ void check(const char* name, const std::vector<T>& actual, std::vector<size_t> p
     const T a = actual[places[k]], b = expected[k];
     wrong = a != b && (a == a || b == b) && !std::isinf(radii[k]) &&
             !(radii[k] > 0 && std::fabs(double(a) - double(b)) <= radii[k]);
-    if (wrong) std::cout << name << "[" << places[k] << "] is " << +a << ", expected " << +b << "\n";
+    if (wrong)
+      std::cout << name << "[" << places[k] << "] is " << +a << ", expected " << +b << "\n";
   }
 }
 )";
@@ -46,7 +47,8 @@ std::vector<T> drawn(uint64_t seed, size_t count, double low, double step, uint6
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
     z = (z ^ z >> 27) * 0x94D049BB133111EB;
     z ^= z >> 31;
-    const volatile double k = step * (points ? uint64_t(__uint128_t(z) * points >> 64) : (z >> 11) * 0x1p-53);
+    const volatile double k =
+        step * (points ? uint64_t(__uint128_t(z) * points >> 64) : (z >> 11) * 0x1p-53);
     value = T(low + k);
   }
   return values;
@@ -61,8 +63,10 @@ constexpr const char* kPreload = R"(
 // gpufuzz_memory caps the device's memory, and fills fresh blocks with a marker.
 template <class First>
 void preloaded(const char* name, First first, uint32_t second) {
-  if (void* found = dlsym(RTLD_DEFAULT, name)) reinterpret_cast<void (*)(First, uint32_t)>(found)(first, second);
-  else std::cout << "This needs the LD_PRELOAD from the top of this file.\n";
+  if (void* found = dlsym(RTLD_DEFAULT, name))
+    reinterpret_cast<void (*)(First, uint32_t)>(found)(first, second);
+  else
+    std::cout << "This needs the LD_PRELOAD from the top of this file.\n";
 }
 )";
 
@@ -70,7 +74,8 @@ constexpr const char* kScrub = R"(
 // Overwrites the blocks that the last run has left, whose correct data would hide the bug.
 void scrub(sycl::queue& queue, std::vector<size_t> sizes) {
   std::vector<void*> blocks;
-  for (size_t size : sizes) queue.memset(blocks.emplace_back(sycl::malloc_device(size, queue)), 0x5a, size).wait();
+  for (size_t size : sizes)
+    queue.memset(blocks.emplace_back(sycl::malloc_device(size, queue)), 0x5a, size).wait();
   for (void* block : blocks) sycl::free(block, queue);
 }
 )";

@@ -1,9 +1,9 @@
 """Each op of the case format, in PyTorch's own terms."""
 
-from calls import INFIX, INFIX_IN_PLACE, Calls, Template
+from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
 from protocol import Json
 
-UNARY = ("neg", "abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh")
+UNARY = ("neg", *FUNCTIONS)
 WINDOW = "window({start_at}, {size}, {extent})"
 RANGE = "torch.arange({start}, {stop}, {step}, device={device})"
 

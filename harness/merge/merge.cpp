@@ -54,7 +54,7 @@ Path place_for(const Path& folder, const Path& common, std::set<Path>& taken) {
   const Path below = weakly_canonical(absolute(folder)).lexically_relative(common);
   for (int number = 1;; ++number) {
     Path place = ("runs" / below).lexically_normal();
-    place += number == 1 ? "" : "-" + std::to_string(number);
+    place += number_suffix(number);
     if (taken.insert(place).second) {
       return place;
     }

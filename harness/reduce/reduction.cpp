@@ -16,7 +16,7 @@ namespace {
 std::filesystem::path unused_sibling(const std::filesystem::path& base, const std::string& tag) {
   for (int number = 1;; ++number) {
     std::filesystem::path path = base;
-    path.replace_extension(tag + (number == 1 ? "" : "-" + std::to_string(number)) + ".case");
+    path.replace_extension(tag + number_suffix(number) + ".case");
     if (!std::filesystem::exists(path)) {
       return path;
     }

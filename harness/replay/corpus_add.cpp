@@ -16,8 +16,7 @@ namespace fs = std::filesystem;
 /// Where the case goes: under its own name, unless another case has that.
 fs::path place_in(const fs::path& corpus, const fs::path& source, const Case& added) {
   for (int number = 1;; ++number) {
-    const std::string suffix = number == 1 ? "" : "-" + std::to_string(number);
-    fs::path path = corpus / (one_line(source.stem().string()) + suffix + ".case");
+    fs::path path = corpus / (one_line(source.stem().string()) + number_suffix(number) + ".case");
     if (!fs::exists(path) || read_text_file(path) == print_case(added) ||
         (fs::equivalent(path, source) && print_case(read_case(path)) == print_case(added))) {
       return path;

@@ -17,8 +17,9 @@ TEST(Protocol, AProgramIsValidJsonAndDecodesToItself) {
 }
 
 TEST(Protocol, AShortHelloDeclaresTheLeast) {
-  const auto declared = std::get<Capabilities>(decode_reply(
-      R"({"type":"hello","protocol":1,"name":"n","dtypes":["i32"],"ops":{"add":["i32","f32"],"exp":["i32"]},"new":1})"));
+  const auto declared = std::get<Capabilities>(
+      decode_reply(R"({"type":"hello","protocol":1,"name":"n","dtypes":["i32"],)"
+                   R"("ops":{"add":["i32","f32"],"exp":["i32"]},"new":1})"));
   EXPECT_TRUE(declared.has(Op::Add, DType::I32));
   EXPECT_FALSE(declared.has(Op::Add, DType::F32));
   EXPECT_FALSE(declared.has(Op::Exp, DType::I32));

@@ -68,13 +68,10 @@ time.sleep(9000))");
 
 TEST(Worker, OneThatIsSpentIsReplacedAndCostsNoCase) {
   const Scratch folder;
-  const std::string worker =
-      altered_example(folder, "            try:\n",
-                      "            served = globals().setdefault('SERVED', [])\n"
-                      "            served.append(request['id'])\n"
-                      "            assert len(served) <= 10\n"
-                      "            reply['spent'] = len(served) == 10\n"
-                      "            try:\n");
+  const std::string worker = altered_example(folder, R"("stress": stress}, outputs))", R"(
+                    "spent": len(served := globals().setdefault("SERVED", [])) == 9}, outputs)
+                served.append(request["id"])
+                assert len(served) <= 10)");
   const Finished campaign =
       run_gpufuzz(folder, {"--worker", worker, "--seed", "1", "--cases", "23", "--jobs", "1"});
   EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;

@@ -204,11 +204,13 @@ nlohmann::json seen_in_browser(const Scratch& folder, const std::string& out) {
 <script>onload = () => {
   const frame = document.querySelector("iframe"), page = frame.contentDocument;
   const all = (selector) => [...page.querySelectorAll(selector)];
-  const outside = (shape, box = shape.getBBox(), svg = shape.closest("svg")) => box.x < -1 || box.y < -1 ||
-      box.x + box.width > svg.width.baseVal.value + 1 || box.y + box.height > svg.height.baseVal.value + 1;
+  const outside = (shape, box = shape.getBBox(), svg = shape.closest("svg")) =>
+      box.x < -1 || box.y < -1 || box.x + box.width > svg.width.baseVal.value + 1 ||
+      box.y + box.height > svg.height.baseVal.value + 1;
   const seen = {first: page.body.innerText.split("\n")[0], text: page.body.innerText,
       pictures: all("details[open] svg").map((svg) => svg.ariaLabel),
-      clipped: all("details[open] svg *").filter((shape) => outside(shape)).length, scripts: page.scripts.length,
+      clipped: all("details[open] svg *").filter((shape) => outside(shape)).length,
+      scripts: page.scripts.length,
       loaded: frame.contentWindow.performance.getEntriesByType("resource").length};
   frame.width = 380;
   seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
