@@ -68,7 +68,7 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
                              (family.opt_in ? ", or more memory" : ""));
     }
     if (runs && (named || (options.families.empty() && !family.opt_in))) {
-      const int boost = family.packs && options.backend.pack > 0 ? 6 : 1;
+      const int boost = family.packing == Packing::ForCompilers && options.backend.pack > 0 ? 6 : 1;
       choices.insert(choices.end(), family.weight * boost,
                      {family.name, family_generator(family, options)});
     }

@@ -12,8 +12,8 @@ GeneratorOptions GenerationChoice::for_backend(const Capabilities& backend) cons
                            "; it has " +
                            (backend.stress.empty() ? "none" : join(backend.stress.names())));
   }
-  GeneratorOptions options{backend,    families, stress.value_or(StressModes::all()),
-                           statements, elements, from};
+  GeneratorOptions options{
+      backend, families, stress.value_or(StressModes::all()), statements, elements, from, pack};
   for (const Op op : skipped_ops.values()) {
     options.backend.dtypes_of(op) = {};
   }
@@ -32,6 +32,7 @@ std::vector<std::string> GenerationChoice::flags() const {
   add("--stress", stress.has_value(), modes.empty() ? "none" : join(modes.names(), ","));
   add("--statements", statements.has_value(), std::to_string(statements.value_or(0)));
   add("--elements", elements.has_value(), std::to_string(elements.value_or(0)));
+  add("--pack", pack.has_value(), std::to_string(pack.value_or(0)));
   add("--skip-op", !skipped_ops.empty(), join(skipped_ops.names(), ","));
   // Shards may know one case by different paths, so it goes by its content.
   uint64_t hash = 0;

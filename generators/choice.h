@@ -10,6 +10,7 @@ struct GenerationChoice {
   std::optional<StressModes> stress;  ///< Those asked for by name; otherwise all that there are.
   std::optional<int64_t> statements;
   std::optional<int64_t> elements;
+  std::optional<int64_t> pack;
   Ops skipped_ops;
   std::optional<Case> from;
 

@@ -231,13 +231,13 @@ Program build_pressure(Random& random, const GeneratorOptions& options) {
 }
 
 constexpr auto kFamilies = std::to_array<Family>({
-    {"dag", 8, has_add, build_dag, {}, true},
-    {"grad", 4, has_gradients, build_grad, {}, true},
+    {"dag", 8, has_add, build_dag, {}, Packing::ForCompilers},
+    {"grad", 4, has_gradients, build_grad, {}, Packing::ForCompilers},
     {"gmm", 1, has_gmm, build_gmm, {}},
-    {"lifetime", 6, has_add, build_lifetime, kLifetimeStress},
+    {"lifetime", 6, has_add, build_lifetime, kLifetimeStress, Packing::OnRequest},
     {"pressure", 1, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
-    {"alias", 6, has_aliases, build_alias, kLifetimeStress, true},
-    {"huge", 1, has_room_for_huge, build_huge, {}, false, true},
+    {"alias", 6, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
+    {"huge", 1, has_room_for_huge, build_huge, {}, Packing::Never, true},
 });
 
 }  // namespace
@@ -254,17 +254,21 @@ Names family_names() {
 
 Program build_packed(const Family& family, Random& random, const GeneratorOptions& options) {
   Program packed = family.build(random, options);
-  if (!family.packs || options.backend.pack == 0 || options.statements) {
+  const bool unasked =
+      family.packing == Packing::ForCompilers && options.backend.pack > 0 && !options.statements;
+  if (options.pack ? family.packing == Packing::Never || options.pack == 1 : !unasked) {
     return packed;
   }
-  // The outputs come last, where they do not keep a compiler from seeing all of it at once.
-  const auto size = static_cast<size_t>(random.between(1, options.backend.pack));
+  const auto size =
+      options.pack ? SIZE_MAX : static_cast<size_t>(random.between(1, options.backend.pack));
+  const auto end = static_cast<char>(options.pack ? 'a' + *options.pack - 1 : 'z' + 1);
   Block& block = packed.statements;
-  for (char letter = 'a'; block.size() < size && letter <= 'z'; ++letter) {
+  for (char letter = 'a'; block.size() < size && letter < end; ++letter) {
     Block more = family.build(random, options).statements;
     for_each_name(more, [&](Name& name) { name += letter; });
     block.insert(block.end(), more.begin(), more.end());
   }
+  // The outputs come last, where they do not keep a compiler from seeing all of it at once.
   const auto gradients =
       std::stable_partition(block.begin(), block.end(), [](const Statement& each) {
         return !each.is<Output>() &&

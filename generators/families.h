@@ -8,6 +8,13 @@
 
 namespace gpufuzz {
 
+/// When several of a family's programs share a case.
+enum class Packing : uint8_t {
+  Never,
+  OnRequest,
+  ForCompilers,  ///< Also unasked, since its programs test them.
+};
+
 /// One kind of program.
 struct Family {
   std::string_view name;
@@ -15,11 +22,12 @@ struct Family {
   bool (*runs_on)(const Capabilities&);
   Program (*build)(Random&, const GeneratorOptions&);  ///< Validated, and without stress.
   StressModes favourite;                               ///< What it was made to be run under.
-  bool packs = false;   ///< It tests compilers, so its programs are worth packing together.
+  Packing packing = Packing::Never;
   bool opt_in = false;  ///< It runs only if it is named.
 };
 
-/// One program of the family; where the backend asks for that, several independent ones.
+/// One program of the family; where the options or the backend ask for that, several independent
+/// ones.
 Program build_packed(const Family& family, Random& random, const GeneratorOptions& options);
 
 /// Whether the options ask for huge arrays, which leave no room for a second worker.

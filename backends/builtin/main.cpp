@@ -24,13 +24,16 @@ std::unique_ptr<Machine> start_machine(const Start& start) {
 }
 
 /// The simulator's memory is the host's, and would stay as large as the largest case made it.
-void hand_back_memory(Machine& machine) {
-  constexpr uint64_t kWorthKeeping = 2 << 20;
-  if (machine.blocks.used() + machine.pinned.used() > kWorthKeeping) {
+/// Faulting it in again costs a tenth of a case's time, so what is `usual` is kept.
+void hand_back_memory(Machine& machine, double& usual) {
+  constexpr double kWorthKeeping = 2 << 20;
+  const auto used = static_cast<double>(machine.blocks.used() + machine.pinned.used());
+  if (used > std::max(kWorthKeeping, 4 * usual)) {
     machine.blocks.renew();
     machine.pinned.renew();
     malloc_trim(0);
   }
+  usual += (std::min(used, 2 * usual + kWorthKeeping) - usual) / 16;
 }
 
 Served start_serving(const Start& start) {
@@ -38,13 +41,14 @@ Served start_serving(const Start& start) {
   const Capabilities declared = declaration(*machine->device);
   const bool simulated = declared.footprint == 0;
   return {declared,
-          [=](const Program& program, const Run& run, auto inputs, Outputs& outputs) {
+          [=, usual = 0.0](const Program& program, const Run& run, auto inputs,
+                           Outputs& outputs) mutable {
             // A simulated run must depend on the case's text alone.
             machine->blocks.reset(run.scrub || simulated);
             machine->pinned.reset(run.scrub || simulated);
             Report report = execute(*machine, program, inputs, outputs);
             if (simulated) {
-              hand_back_memory(*machine);
+              hand_back_memory(*machine, usual);
             }
             return report;
           },

@@ -18,7 +18,7 @@ STATEMENTS, ELEMENTS = 20, 4096
 class Rates:
     """Each is for one second."""
 
-    programs: float
+    cases: float
     executions: float
     stalls: float
     jobs: int

@@ -18,6 +18,7 @@ CORPUS = HERE.parents[1] / "corpus"
 PYTHON = os.environ.get("GPUFUZZ_PYTHON", "python3")
 CORES = len(os.sched_getaffinity(0))
 CALM = ["--stress", "none"]
+PACKED = 8  # Programs in one compilation.
 QUICK_ENOUGH = 0.2  # Seconds to a fault.
 Rows = Iterator[tuple[str, ...]]
 
@@ -43,11 +44,11 @@ def builtin(given: argparse.Namespace) -> Rows:
     for family in ("lifetime", "dag"):
         flags = [*flags_for(family), "--jobs", "1"]
         bare = output_of(loop, backend.split(":")[1], family, str(STATEMENTS), str(ELEMENTS))
-        calm = steady_rates(backend, flags + CALM).programs
+        calm = steady_rates(backend, flags + CALM).cases
         yield compared(f"`{backend}`, `{family}`", calm, "Its bare calls", float(bare))
         full = steady_rates(backend, flags)
         name = f"The same with all stress, and {rate(full.stalls)} stalls that take effect"
-        yield compared(name, full.programs, "Without", calm)
+        yield compared(name, full.cases, "Without", calm)
 
 
 def faults(given: argparse.Namespace) -> Rows:
@@ -86,19 +87,21 @@ def direct_rate(device: str) -> float:
 
 def torch(given: argparse.Namespace) -> Rows:
     backend, flags = f"torch:{given.device}", flags_for("lifetime") + CALM
-    one = steady_rates(backend, [*flags, "--jobs", "1"]).programs
+    one = steady_rates(backend, [*flags, "--jobs", "1"]).cases
     yield compared(f"`{backend}`, 1 job", one, "Its bare calls", direct_rate(given.device))
     usual = steady_rates(backend, flags, warm_up=9, seconds=14)
     name = f"`{backend}`, {usual.jobs} jobs"
-    yield compared(name, usual.programs, "Hypothesis", baseline("hypothesis", given.device))
-    yield compared(name, usual.programs, "A random loop", baseline("random", given.device))
+    yield compared(name, usual.cases, "Hypothesis", baseline("hypothesis", given.device))
+    yield compared(name, usual.cases, "A random loop", baseline("random", given.device))
 
 
 def jax(given: argparse.Namespace) -> Rows:
     backend = f"jax:{given.device}"
-    usual = steady_rates(backend, flags_for("lifetime") + CALM, warm_up=13, seconds=22)
-    name = f"`{backend}`, {usual.jobs} jobs, with {rate(usual.executions)} executions"
-    yield compared(name, usual.programs, "One `jit` for each", baseline("jit", given.device))
+    flags = [*flags_for("lifetime"), *CALM, "--pack", str(PACKED)]
+    usual = steady_rates(backend, flags, warm_up=13, seconds=22)
+    programs, executions = PACKED * usual.cases, PACKED * usual.executions
+    name = f"`{backend}`, {usual.jobs} jobs, `--pack {PACKED}`; {rate(executions)} executions"
+    yield compared(name, programs, "One `jit` for each", baseline("jit", given.device))
 
 
 def scaling(_: argparse.Namespace) -> Rows:
@@ -109,14 +112,14 @@ def scaling(_: argparse.Namespace) -> Rows:
         ("elements", flags_for(families, elements=10 * ELEMENTS)),
     ):
         more = steady_rates(backend, [*flags, "--jobs", "1"])
-        times = [f"{1000 / rates.programs:.2f} ms" for rates in (more, one)]
+        times = [f"{1000 / rates.cases:.2f} ms" for rates in (more, one)]
         sizes = [f"{rates.peak_bytes >> 20} MiB" for rates in (more, one)]
         name = f"`{backend}`, 10 times the {what}"
-        yield f"{name}: time", *times, f"{one.programs / more.programs:.1f}"
+        yield f"{name}: time", *times, f"{one.cases / more.cases:.1f}"
         yield f"{name}: memory", *sizes, f"{more.peak_bytes / one.peak_bytes:.1f}"
     if CORES >= 16:  # As many again generate the cases.
-        eight = steady_rates(backend, [*flags_for(families), "--jobs", "8"]).programs
-        yield compared(f"`{backend}`, 8 jobs", eight, "1 job", one.programs)
+        eight = steady_rates(backend, [*flags_for(families), "--jobs", "8"]).cases
+        yield compared(f"`{backend}`, 8 jobs", eight, "1 job", one.cases)
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], Rows]] = {

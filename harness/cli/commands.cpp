@@ -112,8 +112,9 @@ class CommandLine {
     option(command, "--seed", generation_.seed, "S", "With the flags, it fixes every case");
     option(command, "--family", generation_.family, "a,b", join(family_names()));
     option(command, "--stress", generation_.stress, "all|none|a,b", join(Spelling<Stress>::kNames));
-    option(command, "--statements", generation_.statements, "N", "Value statements in each case");
+    option(command, "--statements", generation_.statements, "N", "Value statements in a program");
     option(command, "--elements", generation_.elements, "N", "Elements in each case's arrays");
+    option(command, "--pack", generation_.pack, "N", "Independent programs in each case");
     option(command, "--skip-op", generation_.skip_op, "a,b", "Ops to leave out");
     option(command, "--from", generation_.from, "CASE", "Fuzz around this case")
         ->excludes("--family");

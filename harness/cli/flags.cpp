@@ -11,6 +11,7 @@ namespace {
 
 /// A generated case holds up to about 4 times its inputs' elements for each statement.
 constexpr uint64_t kMostElements = 1 << 20;
+constexpr uint64_t kMostPacked = 16;
 constexpr uint64_t kMostStatements = 10'000;
 constexpr uint64_t kMostSize = limits::kCaseElements / 8;
 
@@ -72,11 +73,17 @@ GenerationChoice GenerationFlags::choice() const {
       .families = parse_flag("--family", family, parse_families).value_or(Names()),
       .statements = whole_flag("--statements", statements, 1, kMostStatements),
       .elements = whole_flag("--elements", elements, 1, kMostElements),
+      .pack = whole_flag("--pack", pack, 1, kMostPacked),
       .skipped_ops = parse_flag("--skip-op", skip_op, parse_set<Op>).value_or(Ops())};
-  if (static_cast<uint64_t>(chosen.statements.value_or(16) * chosen.elements.value_or(1)) >
-      kMostSize) {
-    throw InputError("--statements times --elements is past the limit of " +
-                     std::to_string(kMostSize));
+  const auto in_all =
+      static_cast<uint64_t>(chosen.statements.value_or(16) * chosen.pack.value_or(1));
+  if (in_all > kMostStatements) {
+    throw InputError("--statements times --pack is past the limit of " +
+                     std::to_string(kMostStatements));
+  }
+  if (in_all * chosen.elements.value_or(1) > kMostSize) {
+    throw InputError(std::string("--statements times --elements") + (pack ? " times --pack" : "") +
+                     " is past the limit of " + std::to_string(kMostSize));
   }
   if (const std::string modes = lower_case(stress.value_or("all")); modes != "all") {
     chosen.stress =

@@ -40,6 +40,7 @@ struct GenerationFlags {
   Flag stress;
   Flag statements;
   Flag elements;
+  Flag pack;
   Flag skip_op;
   Flag from;
 

@@ -258,5 +258,19 @@ TEST(Generators, PackedCasesAreValidAndKeepTheirOutputsLast) {
   EXPECT_GT(most_outputs, 3);
 }
 
+TEST(Generators, PackSaysHowManyProgramsACaseHolds) {
+  const CaseSource source({.backend = every_capability(),
+                           .families = {"lifetime"},
+                           .stress = {},
+                           .statements = 10,
+                           .pack = 3},
+                          1);
+  for (uint64_t index = 0; index < 20; ++index) {
+    const Case generated = source(index).generated;
+    EXPECT_EQ(std::ranges::count_if(generated.program.statements, is_value_statement), 30);
+    EXPECT_EQ(validity(generated, every_capability()), "");
+  }
+}
+
 }  // namespace
 }  // namespace gpufuzz::testing
