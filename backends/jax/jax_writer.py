@@ -19,7 +19,7 @@ class JaxWriter(Writer):
 
     @staticmethod
     def declared(options: Options) -> Json:
-        declared = CALLS.declared() | {
+        declared: Json = CALLS.declared() | {
             "name": f"jax:{options.device}",
             "hints": ["fused", "donated"],
             "flush_to_zero": True,
