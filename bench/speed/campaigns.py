@@ -38,7 +38,8 @@ def steady_rates(backend: str, flags: list[str], warm_up: int = 1, seconds: int 
     """Leaves out the first seconds, in which workers start. A campaign reports every 2 s."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name) / "out"
-        command = [GPUFUZZ, "--backend", backend, *flags, "--time", f"{seconds}s", "--out", folder]
+        command = [str(GPUFUZZ), "--backend", backend, *flags]
+        command += ["--time", f"{seconds}s", "--out", str(folder)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as campaign:
             first = read_summary(folder)
             while not (ended := os.wait4(campaign.pid, os.WNOHANG))[0]:
@@ -46,7 +47,7 @@ def steady_rates(backend: str, flags: list[str], warm_up: int = 1, seconds: int 
                 time.sleep(0.1)
         last = read_summary(folder)
     if os.waitstatus_to_exitcode(ended[1]) > 1 or not warm_up <= first["seconds"] < last["seconds"]:
-        sys.exit(f"this campaign gave no rate: {' '.join(map(str, command))}")
+        sys.exit(f"this campaign gave no rate: {' '.join(command)}")
     window = last["seconds"] - first["seconds"]
     return Rates(
         (last["cases"] - first["cases"]) / window,

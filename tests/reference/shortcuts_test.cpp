@@ -49,10 +49,10 @@ TEST(FastPaths, AgreeWhereSumsStopBeingExact) {
         "f32[2] values=[1e-42,1e-42]", "f64[3] values=[9007199254740991,1,1]",
         "f64[2] values=[0.1,3]", "u8[3] values=[255,255,7]",
         "u32[2] values=[4294967295,2147483648]", "i32[3] values=[-200000000,5,200000000]"}) {
-    const std::string last = data[0] == 'u' ? "mul x x" : "stencil x weights=[1,-2,1] edge=wrap";
-    const Case tried = case_of("x = input " + data +
-                               "\na = scan x\nb = fold x\nc = add x a\nd = sub a x\ne = " + last +
-                               "\noutput b c d e");
+    std::string text = "x = input " + data;
+    text += "\na = scan x\nb = fold x\nc = add x a\nd = sub a x\ne = ";
+    text += data[0] == 'u' ? "mul x x" : "stencil x weights=[1,-2,1] edge=wrap";
+    const Case tried = case_of(text + "\noutput b c d e");
     EXPECT_EQ(first_disagreement(tried), "") << data;
   }
 }
