@@ -92,8 +92,11 @@ TEST(Campaign, AKnownFindingKeepsItGreenAndDoesNotHideAnother) {
         folder, std::string("--seed 2 --cases 5000 --max-findings 1 --corpus corpus --fault ") +
                     known + "," + other);
     ASSERT_EQ(red.finished.status, 1) << red.finished.out;
-    const std::string fresh =
-        red.out + "/" + red.summary["findings"].back()["case"].get<std::string>();
+    // Two workers sort failures side by side, so the known one may come first or last.
+    const auto& findings = red.summary["findings"];
+    const auto& found = findings[0]["known"] == true ? findings.back() : findings[0];
+    ASSERT_EQ(found["known"], false);
+    const std::string fresh = red.out + "/" + found["case"].get<std::string>();
     EXPECT_EQ(run_gpufuzz(folder, {"replay", fresh, "--fault", other}).status, 1)
         << read_text_file(fresh);
   }
