@@ -9,8 +9,10 @@ void SharedArrays::Unmap::operator()(uint8_t* start) const { munmap(start, size)
 
 SharedArrays::SharedArrays(const Descriptor& file) {
   const off_t size = lseek(file.get(), 0, SEEK_END);
-  void* start = size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0)
-                         : MAP_FAILED;
+  // Otherwise rare large cases would make a campaign's memory creep up for its first minutes.
+  constexpr int kFlags = MAP_SHARED | MAP_POPULATE;
+  void* start =
+      size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, kFlags, file.get(), 0) : MAP_FAILED;
   if (start != MAP_FAILED) {
     start_ = {static_cast<uint8_t*>(start), Unmap{static_cast<size_t>(size)}};
   }
