@@ -62,4 +62,9 @@ Served start_serving(const Start& start) {
 }  // namespace
 }  // namespace gpufuzz::builtin
 
-int main() { return gpufuzz::serve(gpufuzz::builtin::start_serving); }
+int main() {
+  // Left to itself, glibc raises both after each larger payload, and the heap creeps up with them.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  return gpufuzz::serve(gpufuzz::builtin::start_serving);
+}

@@ -25,9 +25,9 @@ int complain(const std::exception& error, int status) {
 int main(int count, char** words) {
   using namespace gpufuzz;
   // Arrays come and go by the thousand each second; handing each back to the system costs more
-  // than computing it.
+  // than computing it. Each thread may keep this much, and malloc_trim does not reach that.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
   catch_interrupts();
   const std::vector<std::string> arguments(words + 1, words + count);
   const bool bisecting =
