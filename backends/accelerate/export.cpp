@@ -11,8 +11,6 @@
 namespace gpufuzz::accelerate {
 namespace {
 
-using fmt::format;
-
 constexpr const char* kPreamble =
     R"({-# LANGUAGE FlexibleContexts, GADTs, ScopedTypeVariables, TypeOperators #-}
 -- Optimisation would merge equal terms, and share inputs between the rounds.
@@ -150,12 +148,12 @@ std::string elements_of(const Bytes& bytes, DType dtype, DType written_as) {
 std::string host_array(const Input& input, size_t data_set) {
   std::string shape = "Z";
   for (const int64_t extent : input.type.shape) {
-    shape += format(" :. {}", extent);
+    shape += fmt::format(" :. {}", extent);
   }
   Bytes bytes;
   append_data(input.data_in(data_set), input.type, bytes);
-  return format("(fromList ({}) {} :: {})", shape,
-                elements_of(bytes, input.type.dtype, input.type.dtype), term_type(input.type));
+  return fmt::format("(fromList ({}) {} :: {})", shape,
+                     elements_of(bytes, input.type.dtype, input.type.dtype), term_type(input.type));
 }
 
 std::string check_of(const NamedArray& output, const std::string& actual) {
@@ -165,7 +163,7 @@ std::string check_of(const NamedArray& output, const std::string& actual) {
     radii.push_back(element_literal({.real = radius}, DType::F64));
   }
   const bool truth = dtype == DType::Bool;
-  return format(
+  return fmt::format(
       "wrong \"{}\" ({}toList {}) {} {}", output.name, truth ? "P.fromEnum <$> " : "", actual,
       elements_of(array_to_bytes(*output.array), dtype, truth ? DType::U8 : dtype), list_of(radii));
 }
@@ -218,7 +216,7 @@ class MainWriter {
     discarded_ = discarded_values(program_);
     for_each<Input>(program_.statements, [&](const Input& input) { lends_ |= is_lent(input); });
     for_each<Stall>(program_.statements, [&](const Stall& stall) {
-      stalls_ += format("    stall {} {}\n", stall.launch, stall.length.count());
+      stalls_ += fmt::format("    stall {} {}\n", stall.launch, stall.length.count());
     });
     std::vector<std::string> launches;
     bool always = false;
@@ -228,11 +226,11 @@ class MainWriter {
     });
     collections_ = always             ? "(const True)"
                    : launches.empty() ? ""
-                                      : format("(`P.elem` [{}])", join(launches));
+                                      : fmt::format("(`P.elem` [{}])", join(launches));
     const Settings& settings = program_.settings;
     if (settings.cap || settings.poison) {
-      memory_ = format("  stressMemory {} {:#x}\n", settings.cap.value_or(0),
-                       settings.poison ? marker_word(*settings.poison) : 0);
+      memory_ = fmt::format("  stressMemory {} {:#x}\n", settings.cap.value_or(0),
+                            settings.poison ? marker_word(*settings.poison) : 0);
     }
   }
 
@@ -259,12 +257,12 @@ class MainWriter {
     const Settings& settings = program_.settings;
     const bool preloads = lends_ || !(stalls_ + collections_ + memory_).empty();
     const std::string nursery =
-        settings.nursery   ? format(" +RTS -A{}", std::max<uint64_t>(*settings.nursery, 32768))
+        settings.nursery   ? fmt::format(" +RTS -A{}", std::max<uint64_t>(*settings.nursery, 32768))
         : settings.lazy_gc ? " +RTS -A64m"
                            : "";
-    return format("--\n--   ghc -threaded -rtsopts Main.hs\n--   {}./Main{}\n",
-                  preloads ? "CUDA_DEVICE_MAX_CONNECTIONS=32 " + preload_command() + " " : "",
-                  nursery);
+    return fmt::format("--\n--   ghc -threaded -rtsopts Main.hs\n--   {}./Main{}\n",
+                       preloads ? "CUDA_DEVICE_MAX_CONNECTIONS=32 " + preload_command() + " " : "",
+                       nursery);
   }
 
   std::string main() const {
@@ -273,13 +271,13 @@ class MainWriter {
                  : "  let compiled = runN program\n";
     text += lends_ ? "  early <- newIORef []\n" : "";
     const size_t data_sets = exported_.expected.size();
-    text += format("  rounds <- forM [0 .. {} :: Int] $ \\number -> do\n",
-                   (gpu_ ? 10 : 1) * data_sets - 1);
+    text += fmt::format("  rounds <- forM [0 .. {} :: Int] $ \\number -> do\n",
+                        (gpu_ ? 10 : 1) * data_sets - 1);
     text += gpu_ ? kEmptyPool : "";
     text += collections_.empty() ? "" : "    first <- launches\n";
     text += stalls_;
     if (!collections_.empty()) {
-      text += format("    collector <- forkIO (collectAfter {} ptx first 0)\n", collections_);
+      text += fmt::format("    collector <- forkIO (collectAfter {} ptx first 0)\n", collections_);
     }
     return text + round() + kVerdict;
   }
@@ -291,7 +289,8 @@ class MainWriter {
     for (size_t i = 0; i < exported_.expected.size(); ++i) {
       choices.push_back(write(i));
     }
-    return choices.size() == 1 ? choices[0] : format("(cycle [{}] P.!! number)", join(choices));
+    return choices.size() == 1 ? choices[0]
+                               : fmt::format("(cycle [{}] P.!! number)", join(choices));
   }
 
   std::string round() const {
@@ -301,24 +300,25 @@ class MainWriter {
     const Program used = needed_part(program_, all);
     for_each<Input>(used.statements, [&](const Input& input) {
       const std::string array = by_data_set([&](size_t i) { return host_array(input, i); });
-      text += is_lent(input) ? format("    {} <- lent ptx early {}\n", variable(input.name), array)
-                             : format("    {} <- evaluate {}\n", variable(input.name), array);
+      text += is_lent(input)
+                  ? fmt::format("    {} <- lent ptx early {}\n", variable(input.name), array)
+                  : fmt::format("    {} <- evaluate {}\n", variable(input.name), array);
     });
     if (!discarded_.empty()) {
       const Program unwanted = needed_part(program_, discarded_);
-      text += format("    _ :: {} <- runNAsyncWith ptx unwanted{} >>= wait\n",
-                     result_type_of(unwanted), arguments_of(unwanted));
+      text += fmt::format("    _ :: {} <- runNAsyncWith ptx unwanted{} >>= wait\n",
+                          result_type_of(unwanted), arguments_of(unwanted));
     }
     std::vector<std::string> results;
     std::vector<std::string> checks;
     for (size_t output = 0; output < exported_.expected[0].size(); ++output) {
-      results.push_back(format("result{}", output + 1));
+      results.push_back(fmt::format("result{}", output + 1));
       checks.push_back(by_data_set(
           [&](size_t i) { return check_of(exported_.expected[i][output], results.back()); }));
     }
-    text += format("    {} <- evaluate (compiled{})\n", tuple(results, false),
-                   arguments_of(needed_part(program_)));
-    text += format("    let errors = {}\n", join(checks, "\n          P.++ "));
+    text += fmt::format("    {} <- evaluate (compiled{})\n", tuple(results, false),
+                        arguments_of(needed_part(program_)));
+    text += fmt::format("    let errors = {}\n", join(checks, "\n          P.++ "));
     text += "    _ <- evaluate (P.length errors)\n";
     text += collections_.empty() ? "" : "    killThread collector\n";
     return text + (lends_ ? "    (errors P.++) <$> atomicModifyIORef early (\\seen -> ([], seen))\n"

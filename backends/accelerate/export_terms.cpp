@@ -9,7 +9,6 @@
 namespace gpufuzz::accelerate {
 namespace {
 
-using fmt::format;
 using Words = std::vector<std::string>;
 
 /// An expression that can stand as an argument, and its type.
@@ -19,7 +18,7 @@ struct Operand {
 };
 
 std::string index_of(const Words& parts) {
-  return parts.empty() ? "Z_" : format("(I{} {})", parts.size(), join(parts, " "));
+  return parts.empty() ? "Z_" : fmt::format("(I{} {})", parts.size(), join(parts, " "));
 }
 
 std::string shape_of(const Shape& shape) {
@@ -35,7 +34,7 @@ Words index_names(size_t rank) {
 }
 
 std::string lambda(size_t rank, const std::string& body) {
-  return format("(\\{} -> {})", rank == 0 ? "_" : index_of(index_names(rank)), body);
+  return fmt::format("(\\{} -> {})", rank == 0 ? "_" : index_of(index_names(rank)), body);
 }
 
 std::string zero_of(DType dtype) { return dtype == DType::Bool ? "False_" : "0"; }
@@ -82,8 +81,8 @@ Operand transposed(const Operand& x, const std::vector<int64_t>& axes) {
     type.shape[i] = x.type.shape[axes[i]];
     source[axes[i]] = index_names(axes.size())[i];
   }
-  return {format("(backpermute {} {} {})", shape_of(type.shape),
-                 lambda(axes.size(), index_of(source)), x.text),
+  return {fmt::format("(backpermute {} {} {})", shape_of(type.shape),
+                      lambda(axes.size(), index_of(source)), x.text),
           type};
 }
 
@@ -101,36 +100,38 @@ class TermWriter {
   std::string write() const {
     switch (op_) {
       case Op::Cast:
-        return format("(A.map {} {})", cast_function(subject_, type_.dtype), x_[0].text);
+        return fmt::format("(A.map {} {})", cast_function(subject_, type_.dtype), x_[0].text);
       case Op::StopGradient:
-        return format("({})", x_[0].text);
+        return fmt::format("({})", x_[0].text);
       case Op::Fill:
-        return fill(format("(constant ({}))", element_literal(keys_.value, type_.dtype)));
+        return fill(fmt::format("(constant ({}))", element_literal(keys_.value, type_.dtype)));
       case Op::Iota:
         return generate("A.fromIntegral " + position());
       case Op::Reshape:
-        return format("(reshape {} {})", shape_of(type_.shape), x_[0].text);
+        return fmt::format("(reshape {} {})", shape_of(type_.shape), x_[0].text);
       case Op::Transpose:
         return transposed(x_[0], keys_.axes).text;
       case Op::Broadcast:
         return broadcast();
       case Op::Slice:
-        return backpermute(along(format("({} + {} * {})", keys_.start, keys_.step, position())));
+        return backpermute(
+            along(fmt::format("({} + {} * {})", keys_.start, keys_.step, position())));
       case Op::Reverse:
         return backpermute(
-            along(format("({} - {})", std::max<int64_t>(extent() - 1, 0), position())));
+            along(fmt::format("({} - {})", std::max<int64_t>(extent() - 1, 0), position())));
       case Op::Gather:
         return backpermute(looked_up());
       case Op::Concat:
-        return generate(format("cond ({0} A.< {1}) ({2} ! {3}) ({4} ! {5})", position(), extent(),
-                               x_[0].text, index_of(index_), x_[1].text, shifted(extent())));
+        return generate(fmt::format("cond ({0} A.< {1}) ({2} ! {3}) ({4} ! {5})", position(),
+                                    extent(), x_[0].text, index_of(index_), x_[1].text,
+                                    shifted(extent())));
       case Op::Pad:
-        return generate(format("cond ({0} A.>= {1} A.&& {0} A.< {2}) ({3} ! {4}) {5}", position(),
-                               keys_.before, keys_.before + extent(), x_[0].text,
-                               shifted(keys_.before), zero_of(type_.dtype)));
+        return generate(fmt::format("cond ({0} A.>= {1} A.&& {0} A.< {2}) ({3} ! {4}) {5}",
+                                    position(), keys_.before, keys_.before + extent(), x_[0].text,
+                                    shifted(keys_.before), zero_of(type_.dtype)));
       case Op::ScatterAdd:
-        return format("(permute (+) {} {} {})", x_[0].text,
-                      lambda(index_.size(), "Just_ " + looked_up()), x_[2].text);
+        return fmt::format("(permute (+) {} {} {})", x_[0].text,
+                           lambda(index_.size(), "Just_ " + looked_up()), x_[2].text);
       case Op::Matmul:
         return matmul();
       case Op::Fold:
@@ -153,20 +154,20 @@ class TermWriter {
     index[keys_.axis] = std::move(changed);
     return index_of(index);
   }
-  std::string shifted(int64_t by) const { return along(format("({} - {})", position(), by)); }
+  std::string shifted(int64_t by) const { return along(fmt::format("({} - {})", position(), by)); }
   std::string looked_up() const {
-    return along(format("(A.fromIntegral ({} ! I1 {}))", x_[1].text, position()));
+    return along(fmt::format("(A.fromIntegral ({} ! I1 {}))", x_[1].text, position()));
   }
 
   std::string fill(const std::string& value) const {
-    return format("(fill {} {})", shape_of(type_.shape), value);
+    return fmt::format("(fill {} {})", shape_of(type_.shape), value);
   }
   std::string generate(const std::string& element) const {
-    return format("(generate {} {})", shape_of(type_.shape), lambda(index_.size(), element));
+    return fmt::format("(generate {} {})", shape_of(type_.shape), lambda(index_.size(), element));
   }
   std::string backpermute(const std::string& source) const {
-    return format("(backpermute {} {} {})", shape_of(type_.shape), lambda(index_.size(), source),
-                  x_[0].text);
+    return fmt::format("(backpermute {} {} {})", shape_of(type_.shape),
+                       lambda(index_.size(), source), x_[0].text);
   }
 
   std::string elementwise() const {
@@ -190,10 +191,10 @@ class TermWriter {
     Shape shape = type_.shape;
     shape.push_back(x_[0].type.shape.back());
     const bool batched = shape.size() == 4;
-    return format("(fold (+) 0 (generate {} {}))", shape_of(shape),
-                  lambda(shape.size(),
-                         format("{} ! {} * {} ! {}", x_[0].text, batched ? "I3 i j l" : "I2 i k",
-                                x_[1].text, batched ? "I3 i l k" : "I2 k j")));
+    return fmt::format("(fold (+) 0 (generate {} {}))", shape_of(shape),
+                       lambda(shape.size(), fmt::format("{} ! {} * {} ! {}", x_[0].text,
+                                                        batched ? "I3 i j l" : "I2 i k", x_[1].text,
+                                                        batched ? "I3 i l k" : "I2 k j")));
   }
 
   std::string on_last_axis() const {
@@ -221,9 +222,9 @@ class TermWriter {
     const std::string name = scans ? "A.scanl1" : adds ? "fold" : "fold1";
     const std::string start = adds && !scans ? " 0" : "";
     return x_.size() == 1
-               ? format("({} {}{} {})", name, with, start, x.text)
-               : format("({}Seg {}{} {} (A.map A.fromIntegral {} :: Acc (Segments Int)))", name,
-                        with, start, x.text, x_[1].text);
+               ? fmt::format("({} {}{} {})", name, with, start, x.text)
+               : fmt::format("({}Seg {}{} {} (A.map A.fromIntegral {} :: Acc (Segments Int)))",
+                             name, with, start, x.text, x_[1].text);
   }
 
   std::string stencil(const Operand& x) const {
@@ -232,8 +233,8 @@ class TermWriter {
     Words window;
     std::string total = "0";
     for (const int64_t weight : weights) {
-      window.push_back(format("w{}'", window.size()));
-      total += weight == 0 ? "" : format(" + ({}) * {}", weight, window.back());
+      window.push_back(fmt::format("w{}'", window.size()));
+      total += weight == 0 ? "" : fmt::format(" + ({}) * {}", weight, window.back());
     }
     const int64_t width = x.type.shape.back();
     const int64_t rows = x.type.elements() / width;
@@ -241,12 +242,13 @@ class TermWriter {
         keys_.edge == Edge::Zero ? "(function (const 0))"
         : keys_.edge == Edge::Clamp
             ? "clamp"
-            : format("(function (\\(I2 i j) -> flat ! I2 (i `mod` {}) (j `mod` {})))", rows, width);
-    return format(
+            : fmt::format("(function (\\(I2 i j) -> flat ! I2 (i `mod` {}) (j `mod` {})))", rows,
+                          width);
+    return fmt::format(
         "(let flat = reshape (I2 {0} {1}) {2} :: Acc (Array DIM2 {3}) in reshape {4} "
         "(stencil (\\((_, ({5}), _) :: ({6}, {6}, {6})) -> {7}) {8} flat) :: Acc ({9}))",
         rows, width, x.text, element_type(type_.dtype), shape_of(x.type.shape), join(window),
-        format("Stencil{} {}", weights.size(), element_type(type_.dtype)), total, edge,
+        fmt::format("Stencil{} {}", weights.size(), element_type(type_.dtype)), total, edge,
         term_type(x.type));
   }
 
@@ -285,7 +287,7 @@ class BindingWriter {
 
  private:
   void define(const Name& name, const Type& type, bool fused) {
-    operands_[name] = {fused ? variable(name) : format("(compute {})", variable(name)), type};
+    operands_[name] = {fused ? variable(name) : fmt::format("(compute {})", variable(name)), type};
   }
 
   std::string write_op(const Compute& compute, const std::string& indent) {
@@ -295,10 +297,10 @@ class BindingWriter {
     }
     const std::string term = TermWriter(compute, std::move(operands)).write();
     define(compute.name, compute.type, compute.placement.hints.has(Hint::Fused));
-    const std::string typed = format(" :: Acc ({})", term_type(compute.type));
+    const std::string typed = fmt::format(" :: Acc ({})", term_type(compute.type));
     const std::string bare = term.substr(1, term.size() - 2);
-    return format("{}{} = {}{}\n", indent, variable(compute.name), bare,
-                  bare.ends_with(typed) ? "" : typed);
+    return fmt::format("{}{} = {}{}\n", indent, variable(compute.name), bare,
+                       bare.ends_with(typed) ? "" : typed);
   }
 
   std::string write_loop(const Loop& loop, const std::string& indent) {
@@ -309,7 +311,7 @@ class BindingWriter {
     const auto all = [&](Name Carried::*member) {
       return tuple(variables(loop.carried, member), true);
     };
-    return format(
+    return fmt::format(
         "{0}T2 _ {1} =\n{0}  awhile (A.map (A.< {2}) . afst)\n"
         "{0}    (\\(T2 count {3}) ->\n{0}      let\n{4}{0}      in T2 (A.map (+ 1) count) {5})\n"
         "{0}    (T2 (unit (0 :: Exp Int)) {6})\n",
@@ -334,7 +336,7 @@ std::string element_type(DType dtype) {
 }
 
 std::string term_type(const Type& type) {
-  return format("Array DIM{} {}", type.rank(), element_type(type.dtype));
+  return fmt::format("Array DIM{} {}", type.rank(), element_type(type.dtype));
 }
 
 std::string result_type_of(const Program& program) {
@@ -362,8 +364,8 @@ std::string tuple(std::vector<std::string> items, bool in_acc) {
     return tuple({items.begin() + kWidest - 1, items.end()}, in_acc);
   }
   return items.size() == 1 ? items[0]
-         : in_acc          ? format("(T{} {})", items.size(), join(items, " "))
-                           : format("({})", join(items));
+         : in_acc          ? fmt::format("(T{} {})", items.size(), join(items, " "))
+                           : fmt::format("({})", join(items));
 }
 
 std::string define_function(const std::string& function, const Program& program) {
@@ -374,7 +376,7 @@ std::string define_function(const std::string& function, const Program& program)
   std::string signature;
   std::string parameters;
   for_each<Input>(program.statements, [&](const Input& input) {
-    signature += format("Acc ({}) -> ", term_type(input.type));
+    signature += fmt::format("Acc ({}) -> ", term_type(input.type));
     parameters += " " + variable(input.name);
   });
   // A function of nothing would be a constant, which is computed once.
@@ -383,9 +385,9 @@ std::string define_function(const std::string& function, const Program& program)
     parameters = " _";
   }
   const std::string bindings = BindingWriter().write(program.statements, "    ");
-  return format("{0} :: {1}Acc {2}\n{0}{3} = {4}\n{5}{6}", function, signature,
-                result_type_of(program), parameters, tuple(names, true),
-                bindings.empty() ? "" : "  where\n", bindings);
+  return fmt::format("{0} :: {1}Acc {2}\n{0}{3} = {4}\n{5}{6}", function, signature,
+                     result_type_of(program), parameters, tuple(names, true),
+                     bindings.empty() ? "" : "  where\n", bindings);
 }
 
 }  // namespace gpufuzz::accelerate

@@ -14,8 +14,6 @@
 namespace gpufuzz::julia {
 namespace {
 
-using fmt::format;
-
 /// What only exports need, in the form of ops.jl.
 constexpr const char* kHelpers = R"(const ADD = +
 
@@ -97,8 +95,8 @@ std::optional<std::string> broadcast_text(const Compute& compute, const Names& o
   }
   const auto found = special.find(compute.op);
   return found == special.end()
-             ? format("{}.({})", name_of(compute.op), join(operands))
-             : format(fmt::runtime(found->second), operands.front(), operands.back());
+             ? fmt::format("{}.({})", name_of(compute.op), join(operands))
+             : fmt::format(fmt::runtime(found->second), operands.front(), operands.back());
 }
 
 /// Those paragraphs of `library` that define a name which `text` needs, directly or not.
@@ -150,29 +148,29 @@ class ScriptText {
   std::string write() {
     if (const auto sizes = sizes_to_scrub(program_)) {
       line("# The last run's correct data would hide the bug.");
-      line(format("foreach(free!, [fill!(Device{{UInt8}}(undef, size), 0x5a) for size in {}])",
-                  format_list(*sizes)));
+      line(fmt::format("foreach(free!, [fill!(Device{{UInt8}}(undef, size), 0x5a) for size in {}])",
+                       format_list(*sizes)));
       line("finish()");
     }
     write(program_.statements);
     const std::string memory = memory_arguments(program_.settings);
     const size_t runs = (gpu_ && !measures_ ? 20 : 3) * exported_.expected.size();
     const std::string text =
-        format("function is_run_right(run)\n    right = true\n{}{}    return right{}\nend\n",
-               measures_ ? "    pool, memory = typemax(Int), Int[]\n" : "", body_,
-               measures_ ? " && is_steady(memory)" : "") +
-        format(kMain, fmt::arg("last", runs - 1), fmt::arg("runs", runs),
-               fmt::arg("memory",
-                        memory.empty()
-                            ? ""
-                            : "ccall(:gpufuzz_memory, Cvoid, (UInt64, UInt32), " + memory + ")\n"));
+        fmt::format("function is_run_right(run)\n    right = true\n{}{}    return right{}\nend\n",
+                    measures_ ? "    pool, memory = typemax(Int), Int[]\n" : "", body_,
+                    measures_ ? " && is_steady(memory)" : "") +
+        fmt::format(
+            kMain, fmt::arg("last", runs - 1), fmt::arg("runs", runs),
+            fmt::arg("memory", memory.empty() ? ""
+                                              : "ccall(:gpufuzz_memory, Cvoid, (UInt64, UInt32), " +
+                                                    memory + ")\n"));
     const std::string library =
         read_text_file(companion_file(gpu_ ? "workers/julia/cuda.jl" : "workers/julia/cpu.jl")) +
         "\n" + read_text_file(companion_file("workers/julia/ops.jl")) + "\n" + kHelpers;
     return comment_on(exported_, "# ") +
-           format("#\n#   {}julia repro.jl\n\n{}",
-                  needs_preload(program_) ? preload_command() + " " : "",
-                  gpu_ ? "import CUDA\n\n" : "") +
+           fmt::format("#\n#   {}julia repro.jl\n\n{}",
+                       needs_preload(program_) ? preload_command() + " " : "",
+                       gpu_ ? "import CUDA\n\n" : "") +
            needed_from(library, text) + text;
   }
 
@@ -181,7 +179,7 @@ class ScriptText {
 
   static std::string by_data_set(const Names& choices) {
     return choices.size() == 1 ? choices[0]
-                               : format("({})[run%{}+1]", join(choices), choices.size());
+                               : fmt::format("({})[run%{}+1]", join(choices), choices.size());
   }
 
   void write(const Block& block) {
@@ -195,10 +193,10 @@ class ScriptText {
       write(Collect{});
     }
     allocated_ += types_.at(name).bytes();
-    line(streamed_ ? format("{} = on(() -> {}, {})", variable(name), expression, where.stream)
-                   : format("{} = {}", variable(name), expression));
+    line(streamed_ ? fmt::format("{} = on(() -> {}, {})", variable(name), expression, where.stream)
+                   : fmt::format("{} = {}", variable(name), expression));
     if (exported_.source.header.careless && gpu_) {
-      line(format("CUDA.enable_synchronization!({}, false)", variable(name)));
+      line(fmt::format("CUDA.enable_synchronization!({}, false)", variable(name)));
     }
     live_.push_back(name);
   }
@@ -207,14 +205,15 @@ class ScriptText {
     const std::string type = type_name(input.type.dtype);
     std::string arguments = by_data_set(per_data_set(exported_, [&](size_t data_set) {
       const InputText text = input_text(input, data_set, literal);
-      return text.drawn.empty() ? format("{}[{}]", type, text.elements)
-                                : format("drawn({}, {})", type, text.drawn);
+      return text.drawn.empty() ? fmt::format("{}[{}]", type, text.elements)
+                                : fmt::format("drawn({}, {})", type, text.drawn);
     }));
     for (const std::string& hint : input.placement.hints.names()) {
       arguments += ", " + hint + " = true";
     }
     const bool plain = input.placement.hints.empty();
-    define(input.name, input.placement, format("{}({})", plain ? "Device" : "upload", arguments));
+    define(input.name, input.placement,
+           fmt::format("{}({})", plain ? "Device" : "upload", arguments));
   }
 
   std::string call_text(const Compute& compute, const Names& operands) const {
@@ -236,10 +235,10 @@ class ScriptText {
         [](auto word) { return '"' + name_of(word) + '"'; }};
     visit_attributes(compute.op, compute.attributes, [&](std::string_view key, const auto& value) {
       if (key != "shape" && key != "to") {
-        keys.push_back(format("{} = {}", key, text_of(value)));
+        keys.push_back(fmt::format("{} = {}", key, text_of(value)));
       }
     });
-    return format("op_{}({}; {})", name_of(compute.op), join(operands), join(keys));
+    return fmt::format("op_{}({}; {})", name_of(compute.op), join(operands), join(keys));
   }
 
   void write(const Compute& compute) {
@@ -249,7 +248,7 @@ class ScriptText {
     const std::string text =
         !broadcast ? call_text(compute, operands)
         : compute.placement.hints.has(Hint::Boxed)
-            ? format("box_if_first.({}, eachindex({}))", *broadcast, operands[0])
+            ? fmt::format("box_if_first.({}, eachindex({}))", *broadcast, operands[0])
             : *broadcast;
     // On the CPU, a broadcast packs truth values into bits.
     define(compute.name, compute.placement,
@@ -260,13 +259,13 @@ class ScriptText {
     const auto list = [&](Name Carried::*member, const char* pattern) {
       Names names;
       for (const Carried& carried : loop.carried) {
-        names.push_back(format(fmt::runtime(pattern), variable(carried.*member)));
+        names.push_back(fmt::format(fmt::runtime(pattern), variable(carried.*member)));
       }
       return join(names);
     };
     const std::string results = list(&Carried::result, "{}");
     line(results + " = " + list(&Carried::initial, "share({})"));
-    line(format("for _ in 1:{}", loop.passes));
+    line(fmt::format("for _ in 1:{}", loop.passes));
     ++depth_;
     Names outside = std::exchange(live_, {});
     line(list(&Carried::parameter, "{}") + " = " + results);
@@ -275,7 +274,7 @@ class ScriptText {
     line(results + " = " + list(&Carried::next, "share({})"));
     if (frees_) {
       std::ranges::transform(live_, live_.begin(), variable);
-      line(format("foreach(free!, [{}])", join(live_)));
+      line(fmt::format("foreach(free!, [{}])", join(live_)));
     }
     --depth_;
     line("end");
@@ -289,18 +288,19 @@ class ScriptText {
       const Names checks = per_data_set(exported_, [&](size_t data_set) {
         const CheckText text =
             check_text(exported_.expected[data_set][number], exported_.source.header, literal);
-        return format("([{}], {}[{}], [{}])", text.places, type_name(types_.at(name).dtype),
-                      text.values, text.radii);
+        return fmt::format("([{}], {}[{}], [{}])", text.places, type_name(types_.at(name).dtype),
+                           text.values, text.radii);
       });
-      line(format("right &= is_right(\"{}\", Array({}), {}...)", name, variable(name),
-                  by_data_set(checks)));
+      line(fmt::format("right &= is_right(\"{}\", Array({}), {}...)", name, variable(name),
+                       by_data_set(checks)));
     }
   }
 
   void write(const Drop& drop) {
     std::erase(live_, drop.name);
     garbage_ |= !frees_;
-    line(frees_ ? format("free!({})", variable(drop.name)) : variable(drop.name) + " = nothing");
+    line(frees_ ? fmt::format("free!({})", variable(drop.name))
+                : variable(drop.name) + " = nothing");
   }
 
   void write(const Collect& /*unused*/) {
@@ -311,17 +311,18 @@ class ScriptText {
   }
 
   void write(const Evict& evict) {
-    line(format("{0} = let host = Array({0}); free!({0}); Device(host) end", variable(evict.name)));
+    line(fmt::format("{0} = let host = Array({0}); free!({0}); Device(host) end",
+                     variable(evict.name)));
   }
 
   void write(const Measure& /*unused*/) {
     line("finish()");
     line("pool = pool_in_use(pool)");
-    line(format("push!(memory, pool{})", boxes_ ? " + heap_in_use()" : ""));
+    line(fmt::format("push!(memory, pool{})", boxes_ ? " + heap_in_use()" : ""));
   }
 
   void write(const Stall& stall) {
-    line(format("stall({}, {})", stall.launch, stall.length.count()));
+    line(fmt::format("stall({}, {})", stall.launch, stall.length.count()));
   }
   static void write(const FailAlloc& /*unused*/) {}
 

@@ -11,8 +11,6 @@
 namespace gpufuzz::sycl_backend {
 namespace {
 
-using fmt::format;
-
 constexpr const char* kStart = R"(#include <algorithm>
 #include <cmath>
 #include <iostream>
@@ -137,33 +135,33 @@ class ProgramText {
   std::string write() {
     if (const auto sizes = sizes_to_scrub(program_)) {
       const std::string list = format_list(*sizes);
-      host_ = format("    scrub({}, {{{}}});\n", queue(0), list.substr(1, list.size() - 2));
+      host_ = fmt::format("    scrub({}, {{{}}});\n", queue(0), list.substr(1, list.size() - 2));
     }
     write(program_.statements);
     std::string queues;
     std::string waits;
     for (const int queue : queues_) {
-      queues += format("  sycl::queue q{}(context, device, report{});\n", queue,
-                       is_in_order(queue) ? ", sycl::property::queue::in_order()" : "");
-      waits += format("    q{}.wait_and_throw();\n", queue);
+      queues += fmt::format("  sycl::queue q{}(context, device, report{});\n", queue,
+                            is_in_order(queue) ? ", sycl::property::queue::in_order()" : "");
+      waits += fmt::format("    q{}.wait_and_throw();\n", queue);
     }
     if (const std::string memory = memory_arguments(program_.settings); !memory.empty()) {
-      queues += format("  preloaded<uint64_t>(\"gpufuzz_memory\", {});\n", memory);
+      queues += fmt::format("  preloaded<uint64_t>(\"gpufuzz_memory\", {});\n", memory);
     }
     const bool preloads = needs_preload(program_);
     const bool cpu = exported_.device == "cpu";
     // A note that ends in a backslash only continues into the next comment.
     return comment_on(exported_, "// ") +
-           format(
+           fmt::format(
                "//\n//   acpp -O2 repro.cpp -o repro    (or: icpx -fsycl -fp-model=precise)\n"
                "//   {}./repro\n\n",
                preloads ? preload_command() + " " : "") +
            kStart + (draws_ ? kDrawn : "") + (preloads ? kPreload : "") + (usm_ ? kUsm : "") +
            (sizes_to_scrub(program_) ? kScrub : "") +
-           format(kMain, fmt::arg("device", cpu ? "cpu" : "gpu"), fmt::arg("queues", queues),
-                  fmt::arg("runs", (cpu ? 3 : 20) * exported_.expected.size()),
-                  fmt::arg("host", host_), fmt::arg("body", body_),
-                  fmt::arg("checks", waits + checks_));
+           fmt::format(kMain, fmt::arg("device", cpu ? "cpu" : "gpu"), fmt::arg("queues", queues),
+                       fmt::arg("runs", (cpu ? 3 : 20) * exported_.expected.size()),
+                       fmt::arg("host", host_), fmt::arg("body", body_),
+                       fmt::arg("checks", waits + checks_));
   }
 
  private:
@@ -171,33 +169,33 @@ class ProgramText {
 
   std::string queue(int number) {
     queues_.insert(number);
-    return format("q{}", number);
+    return fmt::format("q{}", number);
   }
 
   static int64_t count_of(const Type& type) { return std::max<int64_t>(type.elements(), 1); }
 
   void allocate(const std::string& name, const Type& type, int on, const std::string& host = "") {
-    line(usm_ ? format("auto {} = std::make_shared<Usm<{}>>({}, {});", name, type_name(type.dtype),
-                       count_of(type), queue(on))
-              : format("auto {} = std::make_shared<sycl::buffer<{}>>({}sycl::range<1>({}));", name,
-                       type_name(type.dtype), host, count_of(type)));
+    line(usm_ ? fmt::format("auto {} = std::make_shared<Usm<{}>>({}, {});", name,
+                            type_name(type.dtype), count_of(type), queue(on))
+              : fmt::format("auto {} = std::make_shared<sycl::buffer<{}>>({}sycl::range<1>({}));",
+                            name, type_name(type.dtype), host, count_of(type)));
   }
 
   /// A command group. On USM it waits for `arrays`, and writes the last of them if `writes`.
   void submit(int on, const Names& arrays, bool writes, const Names& lines) {
-    line(format("{}{}.submit([&](sycl::handler& h) {{", usm_ ? "done = " : "", queue(on)));
+    line(fmt::format("{}{}.submit([&](sycl::handler& h) {{", usm_ ? "done = " : "", queue(on)));
     for (const std::string& array : usm_ && !exported_.source.header.careless ? arrays : Names()) {
-      line(format("  h.depends_on({}->written);", array));
+      line(fmt::format("  h.depends_on({}->written);", array));
     }
     for (const std::string& text : lines) {
       line("  " + text);
     }
     line("});");
     for (const std::string& array : usm_ ? arrays : Names()) {
-      line(format("{}->users.push_back(done);", array));
+      line(fmt::format("{}->users.push_back(done);", array));
     }
     if (usm_ && writes) {
-      line(format("{}->written = {{done}};", arrays.back()));
+      line(fmt::format("{}->written = {{done}};", arrays.back()));
     }
   }
 
@@ -215,31 +213,32 @@ class ProgramText {
     const Names choices = per_data_set(exported_, [&](size_t data_set) {
       const InputText text = input_text(input, data_set, literal);
       draws_ |= !text.drawn.empty();
-      return text.drawn.empty() ? format("{{{}}}", text.elements.empty() ? "0" : text.elements)
-                                : format("drawn<{}>({})", type, text.drawn);
+      return text.drawn.empty() ? fmt::format("{{{}}}", text.elements.empty() ? "0" : text.elements)
+                                : fmt::format("drawn<{}>({})", type, text.drawn);
     });
     const std::string host = "in_" + input.name;
     const std::string name = variable(input.name);
-    host_ += format("    std::vector<{}> {} = {};\n", type, host, choices.back());
+    host_ += fmt::format("    std::vector<{}> {} = {};\n", type, host, choices.back());
     for (size_t i = 0; i + 1 < choices.size(); ++i) {
-      host_ += format("    if (run % {} == {}) {} = {};\n", choices.size(), i, host, choices[i]);
+      host_ +=
+          fmt::format("    if (run % {} == {}) {} = {};\n", choices.size(), i, host, choices[i]);
     }
     const int on = queue_of_[input.name] = input.placement.stream;
     const bool copies = usm_ || input.placement.via == "copy";
     allocate(name, input.type, on, copies ? "" : host + ".data(), ");
     if (copies) {
       submit(on, {name}, true,
-             {usm_ ? format("h.copy({0}.data(), {1}->data, {0}.size());", host, name)
-                   : format("h.copy({}.data(), sycl::accessor(*{}, h, sycl::write_only, "
-                            "sycl::no_init));",
-                            host, name)});
+             {usm_ ? fmt::format("h.copy({0}.data(), {1}->data, {0}.size());", host, name)
+                   : fmt::format("h.copy({}.data(), sycl::accessor(*{}, h, sycl::write_only, "
+                                 "sycl::no_init));",
+                                 host, name)});
     }
   }
 
   void write(const kernels::Step& step, const Names& slots, int on) {
     const auto bind = [&](const std::string& local, kernels::Slot slot, const char* mode) {
-      return usm_ ? format("auto* {} = {}->data;", local, slots[slot])
-                  : format("sycl::accessor {}(*{}, h, {});", local, slots[slot], mode);
+      return usm_ ? fmt::format("auto* {} = {}->data;", local, slots[slot])
+                  : fmt::format("sycl::accessor {}(*{}, h, {});", local, slots[slot], mode);
     };
     Names arrays;
     Names lines;
@@ -251,8 +250,8 @@ class ProgramText {
     lines.push_back(bind("out", step.writes,
                          kernels::writes_part(step.kernel) ? "sycl::read_write"
                                                            : "sycl::read_write, sycl::no_init"));
-    lines.push_back(
-        format("h.parallel_for(sycl::range<1>({}), [=](sycl::item<1> item) {{", step.kernel.items));
+    lines.push_back(fmt::format("h.parallel_for(sycl::range<1>({}), [=](sycl::item<1> item) {{",
+                                step.kernel.items));
     lines.emplace_back("  const int64_t i = item[0];");
     for (const std::string& text : kernel_lines(step.kernel, step.reads.size())) {
       lines.push_back("  " + text);
@@ -272,7 +271,8 @@ class ProgramText {
     const int on = queue_of_[compute.name] = compute.placement.stream;
     allocate(slots.emplace_back(variable(compute.name)), compute.type, on);
     for (const Type& workspace : plan.workspaces) {
-      const std::string name = format("work{}_{}", slots.size() - kernels::kResult, compute.name);
+      const std::string name =
+          fmt::format("work{}_{}", slots.size() - kernels::kResult, compute.name);
       allocate(slots.emplace_back(name), workspace, on);
     }
     for (const kernels::Step& step : plan.steps) {
@@ -287,17 +287,17 @@ class ProgramText {
 
   void write(const Loop& loop) {
     for (const Carried& carried : loop.carried) {
-      line(format("auto {} = {};", variable(carried.result), variable(carried.initial)));
+      line(fmt::format("auto {} = {};", variable(carried.result), variable(carried.initial)));
     }
-    line(format("for (int64_t pass = 0; pass < {}; ++pass) {{", loop.passes));
+    line(fmt::format("for (int64_t pass = 0; pass < {}; ++pass) {{", loop.passes));
     ++depth_;
     for (const Carried& carried : loop.carried) {
-      line(format("auto {} = std::move({});", variable(carried.parameter),
-                  variable(carried.result)));
+      line(fmt::format("auto {} = std::move({});", variable(carried.parameter),
+                       variable(carried.result)));
     }
     write(loop.body);
     for (const Carried& carried : loop.carried) {
-      line(format("{} = {};", variable(carried.result), variable(carried.next)));
+      line(fmt::format("{} = {};", variable(carried.result), variable(carried.next)));
       queue_of_[carried.result] = queue_of_[carried.next];
     }
     --depth_;
@@ -307,27 +307,28 @@ class ProgramText {
   void download(const Name& name, const std::string& via) {
     const std::string array = variable(name);
     const std::string host = "out_" + name;
-    const std::string source = format("sycl::accessor(*{}, h, sycl::read_only)", array);
+    const std::string source = fmt::format("sycl::accessor(*{}, h, sycl::read_only)", array);
     const int on = queue_of_[name];
     if (usm_) {
       submit(on, {array}, false,
-             {format("h.copy({0}->data, {1}.data(), {1}.size());", array, host)});
+             {fmt::format("h.copy({0}->data, {1}.data(), {1}.size());", array, host)});
       if (via != "copy") {
         line("done.wait();");
       }
     } else if (via == "copy") {
-      submit(on, {}, false, {format("h.copy({}, {}.data());", source, host)});
+      submit(on, {}, false, {fmt::format("h.copy({}, {}.data());", source, host)});
     } else if (via == "write_back") {
       allocate("back_" + name, types_.at(name), on, host + ".data(), ");
-      submit(on, {}, false,
-             {format("h.copy({}, sycl::accessor(*back_{}, h, sycl::write_only, sycl::no_init));",
-                     source, name)});
-      line(format("back_{}.reset();", name));
+      submit(
+          on, {}, false,
+          {fmt::format("h.copy({}, sycl::accessor(*back_{}, h, sycl::write_only, sycl::no_init));",
+                       source, name)});
+      line(fmt::format("back_{}.reset();", name));
     } else {
       line(
-          format("std::copy_n(&sycl::host_accessor(*{0}, sycl::read_only)[0], {1}.size(), "
-                 "{1}.begin());",
-                 array, host));
+          fmt::format("std::copy_n(&sycl::host_accessor(*{0}, sycl::read_only)[0], {1}.size(), "
+                      "{1}.begin());",
+                      array, host));
     }
   }
 
@@ -338,19 +339,20 @@ class ProgramText {
       if (type.elements() == 0) {
         continue;
       }
-      host_ +=
-          format("    std::vector<{}> out_{}({});\n", type_name(type.dtype), name, type.elements());
+      host_ += fmt::format("    std::vector<{}> out_{}({});\n", type_name(type.dtype), name,
+                           type.elements());
       download(name, output.via);
       const Names checks = per_data_set(exported_, [&](size_t data_set) {
         const CheckText text =
             check_text(exported_.expected[data_set][number], exported_.source.header, literal);
-        return format("check(\"{0}\", out_{0}, {{{1}}}, {{{2}}}, {{{3}}});\n", name, text.places,
-                      text.values, text.radii);
+        return fmt::format("check(\"{0}\", out_{0}, {{{1}}}, {{{2}}}, {{{3}}});\n", name,
+                           text.places, text.values, text.radii);
       });
       for (size_t i = 0; i < checks.size(); ++i) {
-        checks_ += "    " +
-                   (checks.size() > 1 ? format("if (run % {} == {}) ", checks.size(), i) : "") +
-                   checks[i];
+        checks_ +=
+            "    " +
+            (checks.size() > 1 ? fmt::format("if (run % {} == {}) ", checks.size(), i) : "") +
+            checks[i];
       }
     }
   }
@@ -359,14 +361,14 @@ class ProgramText {
     line(
         "std::this_thread::sleep_for(std::chrono::milliseconds(2));  // Lets the runtime catch "
         "up.");
-    line(format("preloaded<uint32_t>(\"gpufuzz_stall\", {}, {});", stall.launch,
-                stall.length.count()));
+    line(fmt::format("preloaded<uint32_t>(\"gpufuzz_stall\", {}, {});", stall.launch,
+                     stall.length.count()));
   }
   void write(const Drop& drop) { line(variable(drop.name) + ".reset();"); }
   void write(const Evict& evict) {
     if (!usm_ && types_.at(evict.name).elements() > 0) {
-      line(format("{{ sycl::host_accessor claimed(*{}, sycl::read_write); }}",
-                  variable(evict.name)));
+      line(fmt::format("{{ sycl::host_accessor claimed(*{}, sycl::read_write); }}",
+                       variable(evict.name)));
     }
   }
   static void write(const Collect& /*unused*/) {}

@@ -8,7 +8,6 @@
 namespace gpufuzz::sycl_backend {
 namespace {
 
-using fmt::format;
 using kernels::Function;
 using kernels::Routine;
 using Lines = std::vector<std::string>;
@@ -35,36 +34,39 @@ class KernelText {
       case Routine::Iota:
         return {put(position())};
       case Routine::Strided:
-        return {put(format("a[{}]", strided()))};
+        return {put(fmt::format("a[{}]", strided()))};
       case Routine::Join:
         return join_parts();
       case Routine::Gather:
-        return {put(format("a[{}]", at(format("b[{}]", position()))))};
+        return {put(fmt::format("a[{}]", at(fmt::format("b[{}]", position()))))};
       case Routine::FoldChunks:
       case Routine::ScanChunks:
-        return combine(format("{} * {}", position(), kernels::kChunk),
-                       format("std::min<int64_t>(first + {}, {})", kernels::kChunk, k_.extent));
+        return combine(
+            fmt::format("{} * {}", position(), kernels::kChunk),
+            fmt::format("std::min<int64_t>(first + {}, {})", kernels::kChunk, k_.extent));
       case Routine::FoldSegments:
       case Routine::ScanSegments:
-        return combine(format("{0} == 0 ? 0 : b[{0} - 1]", position()),
-                       format("b[{}]", position()));
+        return combine(fmt::format("{0} == 0 ? 0 : b[{0} - 1]", position()),
+                       fmt::format("b[{}]", position()));
       case Routine::ScatterAdd:
-        return {format("sycl::atomic_ref<{}, sycl::memory_order::relaxed, "
-                       "sycl::memory_scope::device>(",
-                       type_),
-                format("    out[{}]).fetch_add(c[i]);", at(format("b[{}]", position())))};
+        return {fmt::format("sycl::atomic_ref<{}, sycl::memory_order::relaxed, "
+                            "sycl::memory_scope::device>(",
+                            type_),
+                fmt::format("    out[{}]).fetch_add(c[i]);", at(fmt::format("b[{}]", position())))};
       case Routine::Stencil:
         return stencil();
       case Routine::Matmul:
-        return {format("{} sum = 0;", type_),
-                format("for (int64_t k = 0; k < {0}; ++k) sum += a[i / {1} * {0} + k] * b[{2}];",
-                       k_.extent, k_.inner, at("k")),
-                put("sum")};
+        return {
+            fmt::format("{} sum = 0;", type_),
+            fmt::format("for (int64_t k = 0; k < {0}; ++k) sum += a[i / {1} * {0} + k] * b[{2}];",
+                        k_.extent, k_.inner, at("k")),
+            put("sum")};
       case Routine::Window:
-        return {start("b"), put(format("a[{}]", at("start + " + position())))};
+        return {start("b"), put(fmt::format("a[{}]", at("start + " + position())))};
       case Routine::Update:
-        return {operands_ > 2 ? start("c") : format("const int64_t start = {};", k_.offset),
-                format("out[{}] = b[i];", at(format("start + {} * {}", position(), k_.step)))};
+        return {operands_ > 2 ? start("c") : fmt::format("const int64_t start = {};", k_.offset),
+                fmt::format("out[{}] = b[i];",
+                            at(fmt::format("start + {} * {}", position(), k_.step)))};
       case Routine::Merge:
         return merge();
     }
@@ -76,18 +78,18 @@ class KernelText {
 
   bool is_one_line() const { return k_.inner == 1 && k_.items == k_.other_extent; }
   std::string position() const {
-    return is_one_line() ? "i" : format("(i / {} % {})", k_.inner, k_.other_extent);
+    return is_one_line() ? "i" : fmt::format("(i / {} % {})", k_.inner, k_.other_extent);
   }
   /// Where this item's line, if it has that extent, has a position.
   std::string at(const std::string& along, std::optional<int64_t> extent = {}) const {
     return is_one_line()
                ? along
-               : format("(i / {0} * {1} + {2}) * {3} + i % {3}", k_.inner * k_.other_extent,
-                        extent.value_or(k_.extent), along, k_.inner);
+               : fmt::format("(i / {0} * {1} + {2}) * {3} + i % {3}", k_.inner * k_.other_extent,
+                             extent.value_or(k_.extent), along, k_.inner);
   }
 
   std::string start(const char* array) const {
-    return format(
+    return fmt::format(
         "const int64_t start = std::clamp<int64_t>({0}[0] < 0 ? {0}[0] + {1} : {0}[0], 0, {2});",
         array, k_.extent, k_.extent - k_.other_extent);
   }
@@ -107,7 +109,7 @@ class KernelText {
     return k_.function == Function::Not && dtype_ == DType::Bool ? "!" + x
            : k_.function == Function::Abs && is_float(dtype_)
                ? "sycl::fabs(" + x + ")"
-               : format(fmt::runtime(kTexts[static_cast<size_t>(k_.function)]), x, y);
+               : fmt::format(fmt::runtime(kTexts[static_cast<size_t>(k_.function)]), x, y);
   }
 
   std::string strided() const {
@@ -115,33 +117,33 @@ class KernelText {
     int64_t block = 1;
     for (int axis = 3; axis >= 0; block *= k_.shape[axis--]) {
       if (k_.shape[axis] > 1 && k_.strides[axis] != 0) {
-        text += format(" + i / {} % {} * {}", block, k_.shape[axis], k_.strides[axis]);
+        text += fmt::format(" + i / {} % {} * {}", block, k_.shape[axis], k_.strides[axis]);
       }
     }
     return text;
   }
 
   Lines join_parts() const {
-    const std::string rest =
-        operands_ > 1
-            ? format("b[{}]", at(format("k - {}", k_.extent), k_.other_extent - k_.extent))
-            : "0";
-    return {format("const int64_t k = {} - {};", position(), k_.offset),
-            put(format("k >= 0 && k < {} ? a[{}] : {}", k_.extent, at("k"), rest))};
+    const std::string rest = operands_ > 1
+                                 ? fmt::format("b[{}]", at(fmt::format("k - {}", k_.extent),
+                                                           k_.other_extent - k_.extent))
+                                 : "0";
+    return {fmt::format("const int64_t k = {} - {};", position(), k_.offset),
+            put(fmt::format("k >= 0 && k < {} ? a[{}] : {}", k_.extent, at("k"), rest))};
   }
 
   Lines combine(const std::string& first, const std::string& last) const {
     const bool running = k_.routine == Routine::ScanChunks || k_.routine == Routine::ScanSegments;
     const bool carries = k_.carried_chunks > 0;
-    Lines text{format("const int64_t first = {}, last = {};", first, last),
-               format("{} total = {};", type_,
-                      carries ? format("first > 0 ? b[i - {}] : 0", k_.inner) : "0"),
+    Lines text{fmt::format("const int64_t first = {}, last = {};", first, last),
+               fmt::format("{} total = {};", type_,
+                           carries ? fmt::format("first > 0 ? b[i - {}] : 0", k_.inner) : "0"),
                "for (int64_t k = first; k < last; ++k) {",
-               format("  const {} term = a[{}];", type_, at("k")),
-               format("  total = k == {} ? term : {};", carries ? "0" : "first",
-                      applied("total", "term"))};
+               fmt::format("  const {} term = a[{}];", type_, at("k")),
+               fmt::format("  total = k == {} ? term : {};", carries ? "0" : "first",
+                           applied("total", "term"))};
     if (running) {
-      text.push_back(format("  out[{}] = total;", at("k")));
+      text.push_back(fmt::format("  out[{}] = total;", at("k")));
     }
     text.emplace_back("}");
     if (!running) {
@@ -151,16 +153,16 @@ class KernelText {
   }
 
   Lines stencil() const {
-    Lines text{format("{} sum = 0;", type_)};
+    Lines text{fmt::format("{} sum = 0;", type_)};
     for (int tap = 0; tap < k_.width; ++tap) {
-      const std::string along = format("{} + {}", position(), tap - k_.width / 2);
+      const std::string along = fmt::format("{} + {}", position(), tap - k_.width / 2);
       const std::string inside =
           k_.border == kernels::Border::Wrap
-              ? format("({} + {}) % {}", along, k_.width * k_.extent, k_.extent)
-              : format("std::clamp<int64_t>({}, 0, {})", along, k_.extent - 1);
+              ? fmt::format("({} + {}) % {}", along, k_.width * k_.extent, k_.extent)
+              : fmt::format("std::clamp<int64_t>({}, 0, {})", along, k_.extent - 1);
       const std::string guard =
-          k_.border == kernels::Border::Zero ? format("if ({} == {}) ", inside, along) : "";
-      text.push_back(format("{}sum += a[{}] * {};", guard, at(inside), k_.weights[tap]));
+          k_.border == kernels::Border::Zero ? fmt::format("if ({} == {}) ", inside, along) : "";
+      text.push_back(fmt::format("{}sum += a[{}] * {};", guard, at(inside), k_.weights[tap]));
     }
     text.push_back(put("sum"));
     return text;
@@ -169,11 +171,12 @@ class KernelText {
   Lines merge() const {
     return {
         "const auto before = [](auto x, auto y) { return x == x && !(x >= y); };",
-        format("const int64_t own = {0} / {1} * {1}, other = own ^ {1};", position(), k_.step),
-        format("int64_t place = (own & other) + {} - own;", position()),
-        format("for (int64_t k = other; k < other + {} && k < {}; ++k)", k_.step, k_.extent),
-        format("  place += own < other ? before(a[{0}], a[i]) : !before(a[i], a[{0}]);", at("k")),
-        format("out[{}] = a[i];", at("place"))};
+        fmt::format("const int64_t own = {0} / {1} * {1}, other = own ^ {1};", position(), k_.step),
+        fmt::format("int64_t place = (own & other) + {} - own;", position()),
+        fmt::format("for (int64_t k = other; k < other + {} && k < {}; ++k)", k_.step, k_.extent),
+        fmt::format("  place += own < other ? before(a[{0}], a[i]) : !before(a[i], a[{0}]);",
+                    at("k")),
+        fmt::format("out[{}] = a[i];", at("place"))};
   }
 
   const kernels::Kernel& k_;
