@@ -17,6 +17,26 @@ Capabilities declaration(const std::string& name, const Description& device) {
   return backend;
 }
 
+/// A runtime may compile a kernel at its first launch. Within a run, that looks like a hang.
+void launch_every_kernel(Device& device) {
+  using enum kernels::Element;
+  try {
+    for (const bool usm : {false, true}) {
+      const Handle operand = device.allocate(1, usm);
+      const Handle result = device.allocate(1, usm);
+      for (const kernels::Element element : {U8, I32, U32, I64, F32, F64}) {
+        kernels::Kernel kernel{.routine = kernels::Routine::Fill, .element = element, .items = 1};
+        device.launch(0, kernel, {}, operand);
+        kernel.routine = kernels::Routine::Strided;
+        device.launch(0, kernel, {operand}, result);
+      }
+      device.finish();
+    }
+  } catch (const std::exception& error) {
+    throw EnvironmentError(std::string("SYCL cannot launch a kernel: ") + error.what());
+  }
+}
+
 Served start_serving(const Start& start) {
   std::vector<bool> in_order(kQueues);
   for (int queue = 0; queue < kQueues; ++queue) {
@@ -32,6 +52,7 @@ Served start_serving(const Start& start) {
   } catch (const std::exception& error) {
     throw EnvironmentError(std::string("SYCL has no such device: ") + error.what());
   }
+  launch_every_kernel(*device);
   return {declaration(start.device, device->describe()),
           [=](const Program& program, const Run& run, auto inputs, Outputs& outputs) {
             return execute(*device, program, run.scrub, inputs, outputs);
