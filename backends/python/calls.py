@@ -64,10 +64,11 @@ def literal(text: str, dtype: str) -> str:
     return repr(float(text)) if text[-1].isdigit() else f'float("{float(text)}")'
 
 
-def fields_of(s: Json, operands: list[Json], dtypes: Mapping[str, str]) -> Json:
+def fields_of(s: Json, values: Mapping[str, Json], dtypes: Mapping[str, str]) -> Json:
     """Returns the statement's own keys, and what the templates derive from them."""
-    fields = s | dict(zip("xyz", s.get("args", ()), strict=False))
-    fields |= {"type": dtypes[s["dtype"]], "shape": tuple(s["shape"]), "r": s["name"]}
+    fields = s.copy()
+    fields.update(zip("xyz", s.get("args", ()), strict=False))
+    fields["type"], fields["shape"], fields["r"] = dtypes[s["dtype"]], tuple(s["shape"]), s["name"]
     fields["is_float"] = s["dtype"][0] == "f"
     if "value" in s:
         fields["value"] = literal(s["value"], s["dtype"])
@@ -75,7 +76,7 @@ def fields_of(s: Json, operands: list[Json], dtypes: Mapping[str, str]) -> Json:
         axes = fields["axes"] = tuple(s["axes"] if "axes" in s else [s["axis"]])
         fields["padded"] = tuple(n if i in axes else 1 for i, n in enumerate(s["shape"]))
     if "axis" in s:
-        axis = s["axis"]
+        axis, operands = s["axis"], [values[name] for name in s["args"]]
         fields["at"] = ":, " * axis
         fields["extent"] = (operands[0] if operands else s)["shape"][axis]
         fields["after_axis"] = len(s["shape"]) - 1 - axis
@@ -92,4 +93,4 @@ def fields_of(s: Json, operands: list[Json], dtypes: Mapping[str, str]) -> Json:
 
 
 def fill_in(template: Template, fields: Json) -> str:
-    return (template if isinstance(template, str) else template(fields)).format(**fields)
+    return (template if isinstance(template, str) else template(fields)).format_map(fields)

@@ -1,5 +1,6 @@
 """What a program's statements need from each other, whatever the runtime."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -43,6 +44,7 @@ def every_statement(block: list[Json]) -> Iterator[Json]:
             yield from every_statement(statement["body"])
 
 
+@functools.lru_cache(1 << 12)
 def variable(name: str) -> str:
     """Returns a name that is no keyword, and none that a script uses for something else."""
     return name if PLAIN_NAME.fullmatch(name) else name + "_"
@@ -71,7 +73,7 @@ class Flow:
             s: Json = original | {"first": self.count, "repeats": repeats}
             for key in ("args", "parameters", "yields", "results"):
                 if key in s:
-                    s[key] = [variable(name) for name in s[key]]
+                    s[key] = [*map(variable, s[key])]
             if "name" in s:
                 s["name"] = variable(s["name"])
                 self.values[s["name"]] = s

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import script_helpers
+from piecewise import piecewise
 from protocol import Json
 from stream_writer import MOST_OF_THE_CARD, Options
 from translator import Executable
@@ -86,7 +87,10 @@ class Runtime(abc.ABC):
                 exec(text, self.names)
                 self.functions[text] = self.names[name]
             self.names[name] = self.functions[text]
-        exec(program.run, self.names)
+        if isinstance(program.run, str):
+            self.names["run"] = piecewise(program.run, self.names)
+        else:
+            exec(program.run, self.names)
         self.prepared = program
 
     def scrub(self, source: str) -> None:

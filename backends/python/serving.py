@@ -54,7 +54,7 @@ def serve(
     if not (start := channel.receive()):
         return
     options = Options(name, start[0]["device"] or device, start[0]["careless"])
-    requests = translated(channel, writer, options, "in_flight" in writer.declared(options))
+    requests = translated(channel, writer, options)
     try:
         runtime = start_runtime(options)
     except UnavailableError as error:

@@ -24,7 +24,8 @@ class Source:
         self.depth = 0
 
     def add(self, text: str, stream: int = ANY_STREAM, event: str = "") -> None:
-        self.lines += [Line(line, self.depth, stream, event) for line in text.split("\n")]
+        for line in text.split("\n"):
+            self.lines.append(Line(line, self.depth, stream, event))
 
     @contextlib.contextmanager
     def block(self, heading: str) -> Iterator[None]:

@@ -47,11 +47,12 @@ class StreamWriter:
         self.stall = 0  # Microseconds for which the next launch is to be held.
         self.garbage = self.allocated = 0
         self.has_cycles = False
-        self.has_graphs = any(has_hint(s, "captured") for s in self.flow.statements)
         everything = list(every_statement(self.flow.statements))
-        self.has_stalls = any(s["op"] == "stall" for s in everything)
+        captures = any("captured" in s["hints"] for s in everything if "hints" in s)
+        self.has_graphs = captures and any(has_hint(s, "captured") for s in self.flow.statements)
+        self.has_stalls = "stall" in {s["op"] for s in everything}
         self.streams = {s["stream"] for s in everything if "stream" in s}
-        self.streamed = len(self.streams) > 1 or any(has_hint(s, "captured") for s in everything)
+        self.streamed = len(self.streams) > 1 or captures
 
     def note_foreign_use(self, name: str, stream: int) -> None:
         """Does what the runtime asks when memory of one stream is used on another."""
@@ -87,7 +88,7 @@ class StreamWriter:
             self.use(name, stream)
         for s in statements:
             self.before_allocation(s, stream)
-        if not statements or any(s["op"] not in self.calls.views for s in statements):
+        if self.stall and not (statements and all(s["op"] in self.calls.views for s in statements)):
             self.hold(stream)
 
     def hold(self, stream: int) -> None:

@@ -103,15 +103,13 @@ def in_own_process(requests: Iterator[Json], channel: Channel) -> Iterator[Json]
     return received_from(reading)
 
 
-def translated(
-    channel: Channel, writer: type[Writer], options: Options, ahead: bool
-) -> Iterator[Json]:
-    """With `ahead` it forks, so call it before a runtime is imported.
+def translated(channel: Channel, writer: type[Writer], options: Options) -> Iterator[Json]:
+    """It may fork, so call it before a runtime is imported.
 
-    Writing a program and compiling it each take about as long as running it op by op, so then
-    each has a process of its own.
+    Writing a program and compiling it each take about as long as running it op by op. A GPU's
+    workers leave cores to spare, so there each has a process of its own.
     """
     requests = written(channel, writer, options)
-    if not ahead:
+    if not (options.on_gpu and "in_flight" in writer.declared(options)):
         return requests
     return in_own_process(map(compiled, in_own_process(requests, channel)), channel)

@@ -128,19 +128,18 @@ class Writer(StreamWriter, abc.ABC):
     # Values.
 
     def fields(self, s: Json) -> Json:
-        operands = [self.flow.values[name] for name in s.get("args", ())]
-        return fields_of(s, operands, self.calls.dtypes) | {"device": f'"{self.options.device}"'}
+        fields = fields_of(s, self.flow.values, self.calls.dtypes)
+        fields["device"] = f'"{self.options.device}"'
+        return fields
 
     def stream_name(self, stream: int) -> str:
         return f"s{stream}" if self.streamed else "None"
 
     def upload(self, s: Json) -> None:
         self.prepare([s], [], s["stream"])
-        fields = self.fields(s) | {
-            "host": self.host_array(s),
-            "stream": self.stream_name(s["stream"]),
-        }
-        self.source.add(self.calls.uploads[s.get("via", "")].format(**fields), s["stream"])
+        fields = self.fields(s)
+        fields["host"], fields["stream"] = self.host_array(s), self.stream_name(s["stream"])
+        self.source.add(self.calls.uploads[s.get("via", "")].format_map(fields), s["stream"])
         self.after_upload(s)
         self.memory.allocate(s["name"], {s["stream"]}, 0)
         self.publish(s["name"], s["stream"])

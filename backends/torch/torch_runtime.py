@@ -10,10 +10,15 @@ from stream_writer import MOST_OF_THE_CARD, Options
 from torch_writer import TorchWriter
 from translator import Executable
 
+# A dead graph keeps its pool, of 2 or 22 MiB, until the cache is emptied. That takes every stream's
+# blocks too, and getting those back costs as much as several cases.
+DEAD_GRAPHS_KEPT = 16
+
 
 class TorchRuntime(Runtime):
     def __init__(self, options: Options) -> None:
         super().__init__(TorchWriter, torch_helpers, options)
+        self.dead_graphs = 0
         if options.on_gpu:
             streams = range(TorchWriter.declared(options)["streams"])
             self.names |= {f"s{stream}": torch.cuda.Stream() for stream in streams}
@@ -36,7 +41,18 @@ class TorchRuntime(Runtime):
     def tidy_up(self, program: Executable) -> None:
         if program.has_cap:
             torch.cuda.set_per_process_memory_fraction(MOST_OF_THE_CARD)
-        if self.options.on_gpu and (program.has_huge or program.has_graphs):
+        self.dead_graphs += program.has_graphs
+        if program.has_huge or self.dead_graphs >= (1 if program.has_cap else DEAD_GRAPHS_KEPT):
+            self.empty_cache()
+
+    def prepare(self, program: Executable) -> None:
+        if program.has_cap and self.dead_graphs:
+            self.empty_cache()  # Their pools count towards the cap, and a capture frees nothing.
+        super().prepare(program)
+
+    def empty_cache(self) -> None:
+        self.dead_graphs = 0
+        if self.options.on_gpu:
             torch.cuda.empty_cache()
 
     def forget_compilations(self) -> None:

@@ -60,13 +60,11 @@ class TorchWriter(Writer):
         return declared
 
     def fields(self, s: Json) -> Json:
-        how = s.get("with", "add")
-        names = (
-            {"reduce": "sum", "combiner": "add"}
-            if how == "add"
-            else {"reduce": f"a{how}", "combiner": f"{how}imum"}
-        )
-        return super().fields(s) | names
+        fields = super().fields(s)
+        if how := s.get("with"):
+            fields["reduce"] = "sum" if how == "add" else f"a{how}"
+            fields["combiner"] = "add" if how == "add" else f"{how}imum"
+        return fields
 
     def host_array(self, s: Json) -> str:
         return f"torch.from_numpy({s['name']})" + ".pin_memory()" * has_hint(s, "pinned")

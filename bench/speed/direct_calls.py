@@ -1,7 +1,7 @@
 """A torch worker that also times the bare calls. Usage: direct_calls.py DEVICE CASES FILE.
 
 It keeps each case's compiled function and inputs. After the last case it calls them in a tight
-loop, and writes the cases a second to the file.
+loop, and writes the cases a second to the file: of all, and of those that capture no graph.
 """
 
 import importlib
@@ -15,29 +15,38 @@ BACKENDS = Path(__file__).resolve().parents[2] / "backends"
 SECONDS = 2
 
 
-def rate_of(calls: list[tuple[Callable[..., object], tuple[object, ...]]]) -> float:
+def rate_of(calls: list[Callable[[], object]]) -> float:
     start, count = time.monotonic(), 0
     while time.monotonic() < start + SECONDS:
-        for function, inputs in calls:
-            function(*inputs)
+        for call in calls:
+            call()
         count += len(calls)
     return count / (time.monotonic() - start)
 
 
 def start_timed(options: Any, cases: int, file: Path) -> Any:
     runtime = importlib.import_module("torch_runtime").start(options)
-    prepare, calls = runtime.prepare, []
+    prepare = runtime.prepare
+    calls: list[Callable[[], object]] = []
+    plain_calls: list[Callable[[], object]] = []
 
     def prepare_and_keep(program: Any) -> None:
         prepare(program)
-        function = runtime.names["run"]
+        names = runtime.names.copy()
+        exec(program.run, names)
 
         def run(*inputs: object) -> object:
-            if not program.functions:  # A graph's capture is in the source too, and is no op.
-                calls.append((function, inputs))
+            def call() -> None:
+                names["run"](*inputs)
+                if program.has_graphs:
+                    runtime.tidy_up(program)  # Or their pools would fill the card.
+
+            calls.append(call)
+            if not program.has_graphs:
+                plain_calls.append(call)
             if runtime.programs == cases:
-                file.write_text(str(rate_of(calls)))
-            return function(*inputs)
+                file.write_text(f"{rate_of(calls)} {rate_of(plain_calls)}")
+            return names["run"](*inputs)
 
         runtime.names["run"] = run
 

@@ -76,19 +76,22 @@ def baseline(way: str, device: str) -> float:
     return float(output_of(PYTHON, HERE / "baselines.py", way, device))
 
 
-def direct_rate(device: str) -> float:
+def direct_rates(device: str) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         file, cases = Path(folder) / "rate", "300"
         worker = shlex.join([PYTHON, str(HERE / "direct_calls.py"), device, cases, str(file)])
         flags = ["--worker", worker, "--cases", cases, "--jobs", "1", "--out", f"{folder}/out"]
         output_of(GPUFUZZ, *flags_for("lifetime"), *CALM, *flags)
-        return float(file.read_text())
+        return [float(word) for word in file.read_text().split()]
 
 
 def torch(given: argparse.Namespace) -> Rows:
     backend, flags = f"torch:{given.device}", flags_for("lifetime") + CALM
     one = steady_rates(backend, [*flags, "--jobs", "1"]).cases
-    yield compared(f"`{backend}`, 1 job", one, "Its bare calls", direct_rate(given.device))
+    bare, without_graphs = direct_rates(given.device)
+    yield compared(f"`{backend}`, 1 job", one, "Its bare calls", bare)
+    if given.device == "cuda":
+        yield compared("The same", one, "Only the cases without a graph", without_graphs)
     usual = steady_rates(backend, flags, warm_up=9, seconds=14)
     name = f"`{backend}`, {usual.jobs} jobs"
     yield compared(name, usual.cases, "Hypothesis", baseline("hypothesis", given.device))
