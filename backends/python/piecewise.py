@@ -1,6 +1,6 @@
 """Runs a function's source one statement at a time, each from a cache of compiled statements.
 
-Compiling a whole program takes about as long as running it, but nine of its ten statements have
+Compiling a whole program takes about as long as running it, but four of its five statements have
 stood in an earlier program.
 """
 

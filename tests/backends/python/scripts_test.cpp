@@ -69,6 +69,10 @@ TEST_F(Scripts, NamesAndNotesStayText) {
       "lambda on s1\ns1 = add cp cp\nrun = sort s1\noutput run s1",
       "cupy"));
   EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
+  // A worker keeps a program's variables among its own names.
+  const Finished replayed =
+      run_gpufuzz(folder, {"replay", "t.case", "--backend", "cupy"}, stand_in);
+  EXPECT_EQ(replayed.status, 0) << replayed.out << replayed.err;
 }
 
 TEST_F(Scripts, AStallIsTheScriptsOwnOrNamesItsCommand) {
