@@ -1,7 +1,7 @@
 """What people use today. Usage: baselines.py hypothesis|random|jit DEVICE.
 
 Each way tests programs like those of the family `lifetime` against NumPy, and prints how many it
-gets through in a second.
+gets through in a second, and how many cores that keeps busy.
 """
 
 import importlib
@@ -111,7 +111,10 @@ def main() -> None:
     check = jit_check(device) if way == "jit" else torch_check(device)
     check(draw_program(random.Random(0).randrange), 0)
     rate_of_loop(check, 0.5)  # Loads the kernels.
-    print(rate_of_hypothesis(check) if way == "hypothesis" else rate_of_loop(check, SECONDS))
+    before = os.times()
+    rate = rate_of_hypothesis(check) if way == "hypothesis" else rate_of_loop(check, SECONDS)
+    *busy, elapsed = (now - then for now, then in zip(os.times(), before, strict=True))
+    print(rate, sum(busy) / elapsed)
 
 
 if __name__ == "__main__":

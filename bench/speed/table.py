@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from campaigns import ELEMENTS, GPUFUZZ, STATEMENTS, flags_for, seconds_to_failure, steady_rates
@@ -72,8 +73,9 @@ def faults(given: argparse.Namespace) -> Rows:
         yield f"The longest median time of {len(quick)} faults", f"{max(quick):.2f} s", "", ""
 
 
-def baseline(way: str, device: str) -> float:
-    return float(output_of(PYTHON, HERE / "baselines.py", way, device))
+def baseline(title: str, way: str, device: str) -> tuple[str, float]:
+    speed, cores = map(float, output_of(PYTHON, HERE / "baselines.py", way, device).split())
+    return f"{title}, on {cores:.1f} cores", speed
 
 
 def direct_rates(device: str) -> list[float]:
@@ -94,8 +96,8 @@ def torch(given: argparse.Namespace) -> Rows:
         yield compared("The same", one, "Only the cases without a graph", without_graphs)
     usual = steady_rates(backend, flags, warm_up=9, seconds=14)
     name = f"`{backend}`, {usual.jobs} jobs"
-    yield compared(name, usual.cases, "Hypothesis", baseline("hypothesis", given.device))
-    yield compared(name, usual.cases, "A random loop", baseline("random", given.device))
+    yield compared(name, usual.cases, *baseline("Hypothesis", "hypothesis", given.device))
+    yield compared(name, usual.cases, *baseline("A random loop", "random", given.device))
 
 
 def jax(given: argparse.Namespace) -> Rows:
@@ -104,12 +106,13 @@ def jax(given: argparse.Namespace) -> Rows:
     usual = steady_rates(backend, flags, warm_up=13, seconds=22)
     programs, executions = PACKED * usual.cases, PACKED * usual.executions
     name = f"`{backend}`, {usual.jobs} jobs, `--pack {PACKED}`; {rate(executions)} executions"
-    yield compared(name, programs, "One `jit` for each", baseline("jit", given.device))
+    yield compared(name, programs, *baseline("One `jit` for each", "jit", given.device))
 
 
 def scaling(_: argparse.Namespace) -> Rows:
     backend, families = "builtin:sim", "dag,lifetime"
-    one = steady_rates(backend, [*flags_for(families), "--jobs", "1"])
+    alone = [*flags_for(families), "--jobs", "1"]
+    one = steady_rates(backend, alone)
     for what, flags in (
         ("statements", flags_for(families, statements=10 * STATEMENTS)),
         ("elements", flags_for(families, elements=10 * ELEMENTS)),
@@ -123,6 +126,9 @@ def scaling(_: argparse.Namespace) -> Rows:
     if CORES >= 16:  # As many again generate the cases.
         eight = steady_rates(backend, [*flags_for(families), "--jobs", "8"]).cases
         yield compared(f"`{backend}`, 8 jobs", eight, "1 job", one.cases)
+        with ThreadPoolExecutor(8) as pool:
+            apart = pool.map(steady_rates, [backend] * 8, [alone] * 8)
+        yield compared("The same", eight, "8 campaigns at once", sum(r.cases for r in apart))
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], Rows]] = {
