@@ -49,7 +49,7 @@ class TorchWriter(Writer):
                 "footprint": 1536 * MEBIBYTE,
             }
         if options.runtime == "torch":
-            declared["in_flight"] = 16
+            declared |= {"in_flight": 64 if options.on_gpu else 16, "gpu_jobs": 8}
         else:
             declared |= {"rounds": 8, "pack": 40, "run_seconds": 600, "gpu_jobs": 16}
             declared["reassociates"] = True
