@@ -6,6 +6,7 @@
 #include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
+#include "reports/console.h"
 #include "reports/values.h"
 
 namespace gpufuzz {
