@@ -17,8 +17,12 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
     return run_gpufuzz(folder, arguments);
   }
 
-  /// Campaigns on these are meant to find something; see docs/accelerate.md.
-  static bool has_real_bugs() { return GetParam() == "accelerate:ptx"; }
+  /// Campaigns on these are meant to find something; see docs/accelerate.md and docs/sycl.md.
+  bool has_real_bugs() const {
+    return GetParam() == "accelerate:ptx" ||
+           (GetParam() == "sycl:cuda" &&
+            gpufuzz({"replay", source_file("corpus/sycl/second-reader.case")}).status == 1);
+  }
 
   Scratch folder;
 };
@@ -30,6 +34,9 @@ TEST_P(EachBackend, GetsEveryOpRight) {
   const Finished doctor = gpufuzz({"doctor"});
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs()) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
+  if (GetParam() == "sycl:cuda") {
+    EXPECT_THAT(doctor.out.substr(0, doctor.out.find(" stress ")), Not(HasSubstr("WRONG")));
+  }
 }
 
 TEST_P(EachBackend, RaisesNoFalseAlarm) {
