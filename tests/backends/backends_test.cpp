@@ -35,7 +35,9 @@ TEST_P(EachBackend, GetsEveryOpRight) {
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs()) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
   if (GetParam() == "sycl:cuda") {
-    EXPECT_THAT(doctor.out.substr(0, doctor.out.find(" stress ")), Not(HasSubstr("WRONG")));
+    // Its race needs two readers, so it cannot show in a single op.
+    const size_t end_of_ops = doctor.out.rfind('\n', doctor.out.find("whole programs"));
+    EXPECT_THAT(doctor.out.substr(0, end_of_ops), Not(HasSubstr("WRONG")));
   }
 }
 
