@@ -187,6 +187,11 @@ class Campaign {
   }
 
   void submit(Lane& lane) const {
+    // A case that ended its worker is dealt with first, since the next worker is slow to start.
+    if (!lane.finished.empty() &&
+        lane.finished.back().execution.fate != Execution::Fate::Answered) {
+      return;
+    }
     // Judging stops at each failure, and the worker must not run ever further ahead of it.
     while (!over() && !lane.ready.empty() &&
            lane.finished.size() <= target_.capabilities().in_flight &&
