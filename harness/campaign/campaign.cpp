@@ -32,6 +32,7 @@ struct Lane {
   /// The cases and rounds that its worker has run, up to the one that was judged last.
   std::deque<std::pair<uint64_t, uint64_t>> past;
   uint64_t generation = 0;
+  size_t judged = 0;
   std::optional<uint64_t> failed;  ///< The last case that did; its other rounds add nothing.
   std::deque<ReadyCase> ready;
   std::deque<Finished> flying;
@@ -177,7 +178,9 @@ class Campaign {
   bool reduces_together() const { return target_.capabilities().rounds > 1; }
 
   void fetch(Lane& lane, Rounds& rounds) const {
-    while (lane.ready.size() < target_.capabilities().in_flight && !over()) {
+    // A failure waits for up to two batches, so they start small and grow with the campaign.
+    const size_t batch = std::min(target_.capabilities().in_flight, 1 + lane.judged / 16);
+    while (lane.ready.size() < batch && !over()) {
       std::optional<ReadyCase> next = rounds.next();
       if (!next) {
         return;
@@ -269,6 +272,7 @@ class Campaign {
     if (verdict.killed && interrupted()) {
       return {};  // The signal that ends the campaign reached its worker too.
     }
+    ++lane.judged;
     ledger_->count(finished.ready, verdict);
     return verdict;
   }
