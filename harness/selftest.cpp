@@ -35,6 +35,21 @@ CampaignResult quiet_campaign(TargetChoice choice, const std::string& fault,
   return result;
 }
 
+/// Empty if the campaign has found its fault.
+std::string why_missed(const CampaignResult& result, const TargetChoice& clean,
+                       Replayer& replayer) {
+  if (result.summary.findings.empty()) {
+    return "no failure";
+  }
+  const Finding& finding = result.summary.findings.front();
+  const auto file = result.folder / finding.reduced;
+  if (finding.fails == 0) {
+    return file.string() + " did not fail again";
+  }
+  const Tally without = replayer.replay(read_case(file), file, clean, std::nullopt, false).tally;
+  return without.fails > 0 ? file.string() + " fails without the fault too" : "";
+}
+
 }  // namespace
 
 int run_selftest(const TargetChoice& choice, const CampaignOptions& options, Console& console) {
@@ -56,17 +71,13 @@ int run_selftest(const TargetChoice& choice, const CampaignOptions& options, Con
   for (const std::string& fault : faults) {
     console.progress("searching for " + fault);
     const CampaignResult result = quiet_campaign(clean, fault, options, folder);
-    const auto& findings = result.summary.findings;
-    // A repro that also fails without the fault has shown something else.
-    const auto file = findings.empty() ? "" : result.folder / findings[0].reduced;
-    if (findings.empty() || findings[0].fails == 0 ||
-        replayer.replay(read_case(file), file, clean, std::nullopt, false).tally.fails > 0) {
+    if (const std::string why = why_missed(result, clean, replayer); !why.empty()) {
       missed.push_back(fault);
       console.say(table_row(fault, "MISSED", "", "", "",
-                            "in " + counted(result.summary.totals().cases, "case")));
+                            "in " + counted(result.summary.totals().cases, "case") + ": " + why));
       continue;
     }
-    const Finding& finding = findings[0];
+    const Finding& finding = result.summary.findings.front();
     console.say(
         table_row(fault, name_of(finding.kind), fmt::format("{:.2f} s", finding.found_after),
                   fmt::format("{:.2f} s", finding.reduce_seconds),

@@ -194,5 +194,23 @@ TEST(Selftest, FindsAFaultAndFailsIfItCannot) {
       3, "blind");
 }
 
+TEST(Selftest, SaysWhyAFailureDoesNotCount) {
+  const Scratch folder;
+  const auto selftest_with = [&](const std::string& subtraction) {
+    const std::string worker = altered_example(
+        folder, "def main() -> None:\n",
+        "def main() -> None:\n    HELLO['faults'] = ['planted']\n    ELEMENTWISE['sub'] = " +
+            subtraction + "\n");
+    const Finished selftest = run_gpufuzz(
+        folder, {"selftest", "--seed", "1", "--jobs", "1", "--time", "8s", "--worker", worker});
+    EXPECT_EQ(selftest.status, 3) << selftest.out << selftest.err;
+    return selftest.out;
+  };
+  EXPECT_THAT(selftest_with("operator.add"), HasSubstr("fails without the fault too"));
+  EXPECT_THAT(selftest_with("lambda a, b: a - b if os.path.exists('seen') else "
+                            "os.mkdir('seen') or a - b + 1"),
+              HasSubstr("did not fail again"));
+}
+
 }  // namespace
 }  // namespace gpufuzz::testing
