@@ -31,10 +31,11 @@ def piecewise(source: str, names: dict[str, Any]) -> Callable[..., Any]:
     def function(*arguments: object) -> Any:
         variables = names.copy()
         variables.update(zip(parameters, arguments, strict=True))
-        for step in steps:
-            exec(step, variables)
-        returned = eval(result, variables)
-        variables.clear()  # An inner function would keep them in a cycle.
-        return returned
+        try:
+            for step in steps:
+                exec(step, variables)
+            return eval(result, variables)
+        finally:
+            variables.clear()  # An inner function would keep them in a cycle.
 
     return function
