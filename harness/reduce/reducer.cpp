@@ -1,6 +1,8 @@
 #include "harness/reduce/reducer.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "harness/parallel.h"
 #include "harness/reduce/boosts.h"
@@ -49,6 +51,9 @@ Names connected_to(const Block& block, const Name& name) {
 /// What makes the order of work matter.
 constexpr Features kRacy{Feature::Streams, Feature::Pinned, Feature::External};
 
+/// A case can be large, so beyond this every other step is forgotten. Bisecting takes 4 workers.
+constexpr size_t kMostEarlier = 16;
+
 }  // namespace
 
 Reducer::Reducer(Case failing, const Tally& tally, const Tester& tester)
@@ -58,7 +63,13 @@ Reducer::Reducer(Case failing, const Tally& tally, const Tester& tester)
 }
 
 void Reducer::accept(Case better, std::string_view how) {
-  best_ = std::move(better);
+  if (earlier_.size() == kMostEarlier) {
+    for (size_t kept = 1; kept < kMostEarlier / 2; ++kept) {
+      earlier_[kept] = std::move(earlier_[2 * kept]);
+    }
+    earlier_.resize(kMostEarlier / 2);
+  }
+  earlier_.push_back(std::exchange(best_, std::move(better)));
   visited_.insert(hash_of(best_));
   if (on_progress) {
     on_progress(best_, how);
@@ -76,13 +87,18 @@ bool Reducer::leaves_race_to_luck(const Program& program) const {
               .empty();
 }
 
+bool Reducer::keeps_rate(const Trial& trial, size_t runner, Tally* seen) const {
+  return tester_.fails_like(trial, rate_, runner, seen) &&
+         (!wary_ || tester_.fails_alone(trial, rate_, runner));
+}
+
 bool Reducer::try_program(Program program) {
   if (leaves_race_to_luck(program)) {
     return false;
   }
   Case candidate{best_.header, best_.warmups, std::move(program)};
   const auto trial = tester_.prepare(candidate);
-  if (!trial || !tester_.fails_like(*trial, rate_)) {
+  if (!trial || !keeps_rate(*trial)) {
     return false;
   }
   best_ = std::move(candidate);
@@ -194,7 +210,7 @@ bool Reducer::still_fails(Case& candidate, size_t runner) const {
     return false;
   }
   Tally seen;
-  if (tester_.fails_like(*trial, rate_, runner, &seen)) {
+  if (keeps_rate(*trial, runner, &seen)) {
     return true;
   }
   if (tester_.backend().lazy && !may_move_launches(best_.program, candidate.program)) {
@@ -209,7 +225,7 @@ bool Reducer::still_fails(Case& candidate, size_t runner) const {
                                  : moved_stalls(candidate.program, tester_.backend())) {
     candidate.program = std::move(aimed);
     const auto retrial = tester_.expired() ? std::nullopt : tester_.prepare(candidate);
-    if (retrial && tester_.fails_like(*retrial, rate_, runner)) {
+    if (retrial && keeps_rate(*retrial, runner)) {
       return true;
     }
   }
@@ -296,6 +312,25 @@ void Reducer::shrink() {
     }
     changed = changed || (!tester_.expired() && trade_for_plainer_stress());
   }
+}
+
+bool Reducer::back_out() {
+  const auto fails_alone = [&](Case step) {
+    return !tester_.expired() && tester_.fails_alone(*tester_.prepare(step), rate_);
+  };
+  if (earlier_.empty() || fails_alone(best_) || tester_.expired()) {
+    return false;
+  }
+  size_t good = 0;
+  for (size_t bad = earlier_.size(); bad - good > 1;) {
+    const size_t middle = std::midpoint(good, bad);
+    (fails_alone(earlier_[middle]) ? good : bad) = middle;
+  }
+  best_ = std::move(earlier_[good]);
+  earlier_.clear();
+  visited_.clear();
+  wary_ = true;
+  return true;
 }
 
 }  // namespace gpufuzz

@@ -34,7 +34,12 @@ class Reducer {
   /// Runs the passes until none of them succeeds, or time is up.
   void shrink();
 
+  /// Undoes the steps of shrink() since the last case that fails on a worker with no past, and
+  /// holds all further ones to that. Returns false if there was nothing to undo.
+  bool back_out();
+
  private:
+  bool keeps_rate(const Trial& trial, size_t runner = 0, Tally* seen = nullptr) const;
   bool try_program(Program program);
   bool leaves_race_to_luck(const Program& program) const;
   bool try_to_raise(Program program);
@@ -50,6 +55,8 @@ class Reducer {
   double rate_;
   Name wrong_;                          ///< The output that was wrong at first.
   std::unordered_set<size_t> visited_;  ///< Hashes of candidates that need no second try.
+  std::vector<Case> earlier_;           ///< What `best_` was at first, and at some later steps.
+  bool wary_ = false;                   ///< Each step is confirmed, at the cost of a new worker.
 };
 
 }  // namespace gpufuzz

@@ -85,6 +85,21 @@ Repro make_reliable(Repro repro, const Tester& tester, Header header,
   return repro;
 }
 
+Repro shrink_and_measure(Reducer& reducer, const Tester& tester, const Header& header,
+                         const std::filesystem::path& file, Console& console) {
+  const size_t start = statement_count(reducer.best());
+  reducer.on_progress = [&](Case best, std::string_view pass) {
+    best.header = header;
+    write_file(file, print_case(best));
+    console.progress("reducing: " + std::to_string(statement_count(best)) + " of " +
+                     counted(start, "statement") + " left (" + std::string(pass) + ")");
+  };
+  reducer.on_progress(reducer.best(), "start");
+  reducer.shrink();
+  reducer.on_progress = nullptr;
+  return make_reliable(write_repro(reducer.best(), tester, header, file), tester, header, file);
+}
+
 }  // namespace
 
 std::function<bool()> expires_after(Duration limit) {
@@ -108,17 +123,16 @@ Repro write_repro(Case failing, const Tester& tester, const Header& header,
 
 Repro reduce_to_file(Reducer& reducer, const Tester& tester, const Header& header,
                      const std::filesystem::path& file, Console& console) {
-  const size_t start = statement_count(reducer.best());
-  reducer.on_progress = [&](Case best, std::string_view pass) {
-    best.header = header;
-    write_file(file, print_case(best));
-    console.progress("reducing: " + std::to_string(statement_count(best)) + " of " +
-                     counted(start, "statement") + " left (" + std::string(pass) + ")");
-  };
-  reducer.on_progress(reducer.best(), "start");
-  reducer.shrink();
-  reducer.on_progress = nullptr;
-  return make_reliable(write_repro(reducer.best(), tester, header, file), tester, header, file);
+  Repro repro = shrink_and_measure(reducer, tester, header, file, console);
+  // What a worker has run can decide a narrow race, so a step may have held only on that worker.
+  if (repro.tally.rate() < reducer.rate() / 2 && reducer.back_out()) {
+    if (Repro again = shrink_and_measure(reducer, tester, header, file, console);
+        again.tally.rate() > repro.tally.rate()) {
+      return again;
+    }
+    write_file(file, print_case(repro.written));
+  }
+  return repro;
 }
 
 int run_reduce(const ReduceOptions& options, Console& console) {

@@ -117,6 +117,13 @@ bool Tester::fails_when_fresh(const Trial& trial) const {
   return runners_[0]->run(trial, 0, 1).kind == kind_;
 }
 
+bool Tester::fails_alone(const Trial& trial, double rate, size_t runner) const {
+  Runner& fresh = *runners()[runner];
+  fresh.restart();
+  fresh.run(trial, 0, patience());
+  return fails_like(trial, rate, runner);
+}
+
 void Tester::restart() const {
   for (Runner* runner : runners()) {
     runner->restart();

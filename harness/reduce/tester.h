@@ -54,6 +54,10 @@ class Tester {
   /// Whether it fails at once on a fresh worker, whose slow first steps undo a race won by luck.
   bool fails_when_fresh(const Trial& trial) const;
 
+  /// Whether it fails like `rate` on a worker that has run nothing else. The first run is not
+  /// judged.
+  bool fails_alone(const Trial& trial, double rate, size_t runner = 0) const;
+
   /// Makes the next runs start on fresh workers.
   void restart() const;
 

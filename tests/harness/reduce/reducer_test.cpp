@@ -8,6 +8,7 @@
 #include "generators/case_source.h"
 #include "harness/reduce/chunks.h"
 #include "harness/reduce/reduction.h"
+#include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
 #include "tests/support/cases.h"
@@ -23,11 +24,17 @@ class Double final : public Runner {
 
   Verdict run(const Trial& trial, uint64_t /*run*/, double /*patience*/) override {
     ++executions;
+    longest_seen = std::max(longest_seen, trial.program().statements.size());
     return {verdict_(trial.program())};
   }
-  void restart() override {}
+  void restart() override {
+    ++restarts;
+    longest_seen = 0;
+  }
 
   int64_t executions = 0;
+  int64_t restarts = 0;
+  size_t longest_seen = 0;  ///< Of the programs since the last restart.
 
  private:
   std::function<std::optional<Kind>(const Program&)> verdict_;
@@ -141,6 +148,44 @@ TEST(Reducer, ARaceThatLuckOftenWinsKeepsAStallThatAlwaysDoes) {
                 ::testing::ContainsRegex("stall 100ms\n[a-z0-9]+ = reverse"));
     EXPECT_EQ(statement_count(repro.written), 4);
   }
+}
+
+TEST(Reducer, ItBacksOutOfACaseThatFailsOnlyOnAUsedWorker) {
+  const Capabilities backend = every_capability();
+  for (int seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    // The bug needs both ops, but once a worker has run a longer program the `reverse` will do.
+    Double runtime([&](const Program& program) {
+      const bool used = runtime.longest_seen > program.statements.size();
+      const bool fails = has_op(program, Op::Reverse) && (has_op(program, Op::Not) || used);
+      return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+    });
+    Case start = haystack(random);
+    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    std::ostringstream unread;
+    Console console(unread);
+    const Scratch folder;
+    const Repro repro = reduce_to_file(reducer, tester, {}, folder / "t.case", console);
+    EXPECT_EQ(repro.tally.rate(), 1);
+    EXPECT_LE(statement_count(repro.written), 5) << print_case(repro.written);
+    EXPECT_EQ(read_case(folder / "t.case").program, repro.written.program);
+  }
+}
+
+TEST(Reducer, ItStartsFewWorkersWhereTheirPastDoesNotMatter) {
+  const Capabilities backend = every_capability();
+  Random random(1);
+  Double runtime([](const Program& program) {
+    return has_op(program, Op::Reverse) ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  Case start = haystack(random);
+  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  std::ostringstream unread;
+  Console console(unread);
+  reduce_to_file(reducer, tester, {}, Scratch() / "t.case", console);
+  EXPECT_EQ(runtime.restarts, 2);
 }
 
 TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
