@@ -19,6 +19,11 @@ constexpr size_t kPlacesSearched = 64;
 /// On a lazy backend, after each edit.
 constexpr size_t kLazyLaunchesSearched = 12;
 
+/// An output is a copy, which can lose a race as a kernel can.
+bool queues_work(const Statement& statement) {
+  return is_value_statement(statement) || statement.is<Output>();
+}
+
 void collect_after_drops(Block& block) {
   Block extended;
   for (size_t i = 0; i < block.size(); ++i) {
@@ -142,12 +147,13 @@ std::vector<Program> aimed_stalls(const Program& program, const Capabilities& ba
   }
   std::vector<Program> aimed;
   const Block& block = program.statements;
-  const size_t stride = block.size() / kPlacesSearched + 1;
+  const size_t stride = std::ranges::count_if(block, queues_work) / kPlacesSearched + 1;
+  size_t place = 0;
   for (size_t i = 0; i < block.size() && backend.stress.has(Stress::Stall); ++i) {
     for (int64_t launch = 0; block[i].is<Stall>() && launch < kLaunchesSearched; ++launch) {
       aimed.emplace_back(program).statements[i].as<Stall>()->launch = launch;
     }
-    if (is_value_statement(block[i]) && i % stride == 0) {
+    if (queues_work(block[i]) && place++ % stride == 0) {
       Block& changed = aimed.emplace_back(program).statements;
       changed.insert(changed.begin() + i, {Stall{kLongStall}});
     }

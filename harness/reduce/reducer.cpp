@@ -217,10 +217,12 @@ bool Reducer::still_fails(Case& candidate, size_t runner) const {
     return false;
   }
   // An edit can move the launch that a stall has to hold. A reliable failure that has become flaky
-  // shows that no stall holds the right one any more.
+  // shows that no stall holds the right one any more. Aiming may add a stall, so it is tried only
+  // where the case would still be smaller than the best.
   const bool lost_aim =
       rate_ >= 1 && seen.fails > 0 &&
-      reductions::count_values(candidate.program) < reductions::count_values(best_.program);
+      (reductions::count_values(candidate.program) < reductions::count_values(best_.program) ||
+       statement_count(candidate) + 1 < statement_count(best_));
   for (Program& aimed : lost_aim ? aimed_stalls(candidate.program, tester_.backend())
                                  : moved_stalls(candidate.program, tester_.backend())) {
     candidate.program = std::move(aimed);

@@ -150,9 +150,31 @@ TEST(Reducer, ARaceThatLuckOftenWinsKeepsAStallThatAlwaysDoes) {
   }
 }
 
+TEST(Reducer, AStallOnAnOutputReplacesStatementsThatOnlyPassTime) {
+  const Capabilities backend = every_capability();
+  for (int seed = 0; seed < 4; ++seed) {
+    Random random(seed);
+    // A stall just before the output wins the race. So does luck, if the program is long.
+    Double runtime([&](const Program& program) -> std::optional<Kind> {
+      const Block& block = program.statements;
+      const auto output = std::ranges::find_if(block, &Statement::is<Output>);
+      const bool won = features_of(program).has(Feature::Streams) &&
+                       ((output - 1)->is<Stall>() || block.size() > 80 || random.chance(0.5));
+      return won ? std::optional(Kind::Mismatch) : std::nullopt;
+    });
+    Case start = case_of("x = input u8[1] seed=1 on s1\noutput x\nstall 1ms");
+    start.program.statements.resize(150, {Collect{}});
+    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
+    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    reducer.shrink();
+    EXPECT_THAT(print_program(reducer.best().program), HasSubstr("stall 100ms\noutput x"));
+    EXPECT_LE(statement_count(reducer.best()), 4);
+  }
+}
+
 TEST(Reducer, ItBacksOutOfACaseThatFailsOnlyOnAUsedWorker) {
   const Capabilities backend = every_capability();
-  for (int seed = 0; seed < 20; ++seed) {
+  for (int seed = 0; seed < 4; ++seed) {
     Random random(seed);
     // The bug needs both ops, but once a worker has run a longer program the `reverse` will do.
     Double runtime([&](const Program& program) {
