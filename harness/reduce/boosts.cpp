@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <utility>
 
 #include "program/emitter.h"
@@ -18,11 +19,6 @@ constexpr int64_t kLaunchesSearched = 6;
 constexpr size_t kPlacesSearched = 64;
 /// On a lazy backend, after each edit.
 constexpr size_t kLazyLaunchesSearched = 12;
-
-/// An output is a copy, which can lose a race as a kernel can.
-bool queues_work(const Statement& statement) {
-  return is_value_statement(statement) || statement.is<Output>();
-}
 
 void collect_after_drops(Block& block) {
   Block extended;
@@ -147,13 +143,14 @@ std::vector<Program> aimed_stalls(const Program& program, const Capabilities& ba
   }
   std::vector<Program> aimed;
   const Block& block = program.statements;
-  const size_t stride = std::ranges::count_if(block, queues_work) / kPlacesSearched + 1;
+  // An output is a place too: its copy can lose a race as a kernel can.
+  const size_t stride = std::ranges::count_if(block, std::not_fn(is_stress)) / kPlacesSearched + 1;
   size_t place = 0;
   for (size_t i = 0; i < block.size() && backend.stress.has(Stress::Stall); ++i) {
     for (int64_t launch = 0; block[i].is<Stall>() && launch < kLaunchesSearched; ++launch) {
       aimed.emplace_back(program).statements[i].as<Stall>()->launch = launch;
     }
-    if (queues_work(block[i]) && place++ % stride == 0) {
+    if (!is_stress(block[i]) && place++ % stride == 0) {
       Block& changed = aimed.emplace_back(program).statements;
       changed.insert(changed.begin() + i, {Stall{kLongStall}});
     }
