@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp export/*.cpp protocol/*.cpp)
 add_library(gpufuzz_backends STATIC ${sources})
 target_link_libraries(gpufuzz_backends
   PUBLIC gpufuzz_reference Threads::Threads

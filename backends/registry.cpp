@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/worker.h"
+#include "backends/protocol/process.h"
 
 namespace gpufuzz {
 namespace {

@@ -3,12 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "backends/messages.h"
+#include "backends/protocol/messages.h"
 
 namespace gpufuzz {
 
 /// What a case's header says in place of a backend when it was found with --worker.
 constexpr std::string_view kOwnWorker = "worker";
+
+/// The worker said that its runtime or its device is missing.
+struct BackendMissing : EnvironmentError {
+  using EnvironmentError::EnvironmentError;
+};
 
 /// How to start a worker.
 struct WorkerSpec {

@@ -1,5 +1,5 @@
 # The layout below the prefix is fixed, because the program finds its files relative to itself
-# (find_companion() in backends/process.cpp). So the tree works wherever it is moved.
+# (find_companion() in backends/protocol/process.cpp). So the tree works wherever it is moved.
 install(TARGETS gpufuzz DESTINATION bin)
 install(PROGRAMS ci/nightly DESTINATION bin RENAME gpufuzz-nightly)
 install(PROGRAMS ci/slurm DESTINATION bin RENAME gpufuzz-slurm)

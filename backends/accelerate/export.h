@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/exporters.h"
+#include "backends/export/exporters.h"
 
 namespace gpufuzz::accelerate {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/builtin/runtime.h"
-#include "backends/messages.h"
-#include "backends/outputs.h"
+#include "backends/protocol/messages.h"
+#include "backends/protocol/outputs.h"
 
 namespace gpufuzz::builtin {
 

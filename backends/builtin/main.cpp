@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 
 #include "backends/builtin/executor.h"
-#include "backends/serve.h"
+#include "backends/protocol/serve.h"
 
 namespace gpufuzz::builtin {
 namespace {

@@ -7,8 +7,8 @@
 #include <regex>
 #include <set>
 
-#include "backends/export_data.h"
-#include "backends/process.h"
+#include "backends/export/export_data.h"
+#include "backends/protocol/process.h"
 #include "program/files.h"
 
 namespace gpufuzz::julia {

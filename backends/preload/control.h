@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/preload/shared.h"
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 
 namespace gpufuzz::preload {
 

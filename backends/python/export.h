@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/exporters.h"
+#include "backends/export/exporters.h"
 
 // A Python worker runs a program by writing it as source, so its own code also writes the exports.
 namespace gpufuzz::python {

@@ -1,5 +1,5 @@
-#include "backends/json.h"
-#include "backends/process.h"
+#include "backends/protocol/json.h"
+#include "backends/protocol/process.h"
 #include "backends/python/export.h"
 #include "backends/registry.h"
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "backends/messages.h"
-#include "backends/outputs.h"
+#include "backends/protocol/messages.h"
+#include "backends/protocol/outputs.h"
 #include "backends/sycl/device.h"
 
 namespace gpufuzz::sycl_backend {

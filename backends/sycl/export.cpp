@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "backends/export_data.h"
+#include "backends/export/export_data.h"
 #include "backends/kernels/lowering.h"
 #include "backends/sycl/declared.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/exporters.h"
+#include "backends/export/exporters.h"
 #include "backends/kernels/kernel.h"
 
 namespace gpufuzz::sycl_backend {

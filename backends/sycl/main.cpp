@@ -1,6 +1,6 @@
 #include <dlfcn.h>
 
-#include "backends/serve.h"
+#include "backends/protocol/serve.h"
 #include "backends/sycl/declared.h"
 #include "backends/sycl/executor.h"
 

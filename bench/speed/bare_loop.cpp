@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "backends/builtin/executor.h"
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 #include "generators/case_source.h"
 #include "reference/interpreter.h"
 

@@ -61,9 +61,14 @@ std::optional<Duration> duration_flag(const char* name, const Flag& flag) {
 }
 
 TargetChoice TargetFlags::choice() const {
+  job_count();  // It is checked also where one worker does all.
   parse_flag("--worker", worker, own_worker_spec);
   return {parse_flag("--backend", backend, canonical_backend).value_or(""), worker.value_or(""),
           parse_flag("--fault", fault, parse_faults), careless, require_eviction};
+}
+
+TargetChoice TargetFlags::choice_near(const GenerationChoice& generation) const {
+  return generation.from ? choice().over(TargetChoice::of(generation.from->header)) : choice();
 }
 
 std::optional<size_t> TargetFlags::job_count() const { return whole_flag("--jobs", jobs, 1, 256); }

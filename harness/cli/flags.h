@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/campaign/campaign.h"
+#include "harness/search/campaign.h"
 
 // Flags as they were typed, and what they mean. Every function throws an InputError that names
 // the flag.
@@ -31,6 +31,8 @@ struct TargetFlags {
   bool require_eviction = false;
 
   TargetChoice choice() const;
+  /// With its gaps filled from the case that --from names.
+  TargetChoice choice_near(const GenerationChoice& generation) const;
   std::optional<size_t> job_count() const;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iostream>
 
-#include "harness/cli/commands.h"
-#include "harness/interrupt.h"
+#include "harness/cli/command_line.h"
+#include "harness/run/interrupt.h"
 #include "program/error.h"
 #include "program/text.h"
 #include "reports/escape.h"
@@ -33,7 +33,7 @@ int main(int count, char** words) {
   const bool bisecting =
       count > 1 && arguments[0] == "replay" && std::ranges::count(arguments, "--bisect") > 0;
   try {
-    const int status = run_command_line(arguments);
+    const int status = CommandLine().run(arguments);
     return std::cout.flush() ? status : throw EnvironmentError("cannot write to standard output");
   } catch (const InputError& error) {
     return complain(error, bisecting ? kBisectStop : kBadInput);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <vector>
 
 namespace gpufuzz {
 
@@ -29,33 +28,5 @@ class Chunk {
   size_t length_;
   size_t last_;
 };
-
-/// Offers each chunk to `try_chunk(first, last)`, which returns whether it changed the items.
-/// `count()` gives their number. Returns whether anything changed.
-template <class Count, class Try>
-bool sweep_chunks(Count count, Try try_chunk) {
-  bool changed = false;
-  for (Chunk chunk(count(), count()); !chunk.done(); chunk.advance(count())) {
-    changed |= try_chunk(chunk.first(), chunk.last());
-  }
-  return changed;
-}
-
-/// A subsequence of `items` for which `still_fails` holds, and from which no one item can go.
-template <class Item, class Predicate>
-std::vector<Item> minimise(std::vector<Item> items, Predicate still_fails) {
-  const auto try_without = [&](size_t first, size_t last) {
-    std::vector<Item> rest = items;
-    rest.erase(rest.begin() + first, rest.begin() + last);
-    if (!still_fails(rest)) {
-      return false;
-    }
-    items = std::move(rest);
-    return true;
-  };
-  while (sweep_chunks([&] { return items.size(); }, try_without) && items.size() > 1) {
-  }
-  return items;
-}
 
 }  // namespace gpufuzz

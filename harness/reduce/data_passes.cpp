@@ -1,20 +1,17 @@
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "harness/reduce/passes.h"
 #include "program/case_limits.h"
 #include "program/edit.h"
 
-namespace gpufuzz::reductions {
+namespace gpufuzz {
 namespace {
 
-// Items are tried from the last to the first, so the boldest change stands last in each list.
-constexpr std::array<int64_t, 4> kCeilings{1025, 33, 2, 1};
-
 /// Failure is not monotone in size: 1025 can fail where 2048 passes, so the sizes next to a
-/// kernel's edges are tried as well as halves.
+/// kernel's edges are tried as well as halves. Items are tried from the last to the first, so the
+/// boldest change stands last in each list.
 std::array<int64_t, 14> smaller_extents(int64_t extent) {
   // A huge array is not worth shrinking one element at a time.
   return {extent - (extent > limits::kArrayElements ? 0 : 1),
@@ -76,18 +73,6 @@ void change_dtype(Input& input, DType to) {
   }
 }
 
-}  // namespace
-
-size_t count_ceilings(const Program& /*program*/) { return kCeilings.size(); }
-
-void cap_extents(const Edit& edit) {
-  // It would take many arrays to fill a cap, once they are smaller than the overhead in it.
-  const MemoryModel& memory = edit.backend.memory;
-  const bool fills_cap = edit.program.settings.cap && memory.contract == Contract::Evicts;
-  const auto ceiling = std::max<int64_t>(kCeilings[edit.first], fills_cap ? memory.overhead : 0);
-  resize_extents(edit.block(), [&](int64_t extent) { return std::min(extent, ceiling); });
-}
-
 size_t count_extent_changes(const Program& program) {
   return extents_in(program.statements).size() * kSmallerExtents;
 }
@@ -139,22 +124,6 @@ void simplify_dtype(const Edit& edit) {
   });
 }
 
-uint64_t distinct_seed(size_t n) {
-  static const std::vector<uint64_t> seeds = [] {
-    std::vector<uint64_t> found;
-    std::set<Bytes> starts;
-    for (uint64_t seed = 1; seed < 100; ++seed) {
-      Bytes start;
-      append_data(default_data(DType::U8, seed), {DType::U8}, start);
-      if (starts.insert(start).second) {
-        found.push_back(seed);
-      }
-    }
-    return found;
-  }();
-  return n < seeds.size() ? seeds[n] : 100 + n;
-}
-
 size_t count_start_changes(const Program& program) {
   return starts_in(program.statements).size() * kSmallStarts;
 }
@@ -183,4 +152,17 @@ void simplify_data(const Edit& edit) {
   });
 }
 
-}  // namespace gpufuzz::reductions
+}  // namespace
+
+std::span<const ProgramPass> data_passes() {
+  static constexpr auto kPasses = std::to_array<ProgramPass>({
+      {"lower starts", count_start_changes, lower_start, false},
+      {"shrink extents", count_extent_changes, shrink_extent, false},
+      {"remove axes", count_axes, remove_axis, false},
+      {"simplify types", count_dtype_changes, simplify_dtype, false},
+      {"simplify data", count_values, simplify_data, true},
+  });
+  return kPasses;
+}
+
+}  // namespace gpufuzz

@@ -1,62 +1,232 @@
 #pragma once
 
-#include <functional>
+#include <algorithm>
 #include <unordered_set>
 
-#include "harness/reduce/passes.h"
-#include "harness/reduce/tester.h"
-#include "harness/reduce/trigger.h"
+#include "harness/reduce/candidates.h"
+#include "harness/reduce/chunks.h"
+#include "harness/run/parallel.h"
+#include "harness/triage/tester.h"
 
 namespace gpufuzz {
 
-/// Holds the smallest case known to fail, and the rate that every smaller one has to live up to.
+/// A candidate with the rate at which it fails in fresh processes.
+template <class Candidate>
+struct Measured {
+  Candidate candidate;
+  Tally tally;
+};
+
+/// Shrinks a failing case or schedule, and keeps it reliable.
+///
+/// There is one rule of acceptance, in meets_rule(): a simpler candidate has to fail as often as
+/// the best one, and any other has to fail clearly more often. At first candidates are tried in
+/// whatever process is running. That is quick, but what a process has run can decide a narrow
+/// race. So if the result then fails less than always in fresh processes, the reduction goes on
+/// with each candidate held to the rule in a fresh process too.
+template <class Candidate>
 class Reducer {
  public:
-  /// `failing` is validated, and `tally` says how often it failed, which is at least once.
-  Reducer(Case failing, const Tally& tally, const Tester& tester);
+  /// `tally` says how often `failing` failed, which is at least once.
+  Reducer(Candidate failing, const Tally& tally, const Candidates<Candidate>& candidates,
+          const Tester& tester)
+      : candidates_(candidates),
+        tester_(tester),
+        best_{std::move(failing), tally.rate(), tally.failure} {}
 
-  const Case& best() const { return best_; }
-  double rate() const { return rate_; }
+  const Candidate& best() const { return best_.candidate; }
+  double rate() const { return best_.rate; }
 
-  /// Called with each better case, and the name of the pass that found it.
-  std::function<void(const Case&, std::string_view)> on_progress;
+  /// Called with each accepted candidate, and the name of the pass that proposed it.
+  std::function<void(const Best<Candidate>&, std::string_view)> on_progress;
 
-  /// Where independent programs were packed together, tries the one that failed by itself, and
-  /// then without stress.
-  void isolate();
+  /// The whole reduction.
+  Measured<Candidate> reduce() {
+    raise_rate();
+    shrink();
+    Measured<Candidate> quick = measure();
+    if (quick.tally.fails == quick.tally.runs || tester_.expired()) {
+      return quick;
+    }
+    least_raised_rate_ = std::min(least_raised_rate_, best_.rate);
+    best_.rate = quick.tally.rate();
+    when_fresh_too_ = true;
+    visited_.clear();
+    auto passes = candidates_.boosts();
+    passes.push_back({"go back", Sweep::FirstOnly, [steps = earlier_](const Best<Candidate>&) {
+                        return Proposals<Candidate>::of({steps.rbegin(), steps.rend()});
+                      }});
+    if (!boost(passes)) {
+      return quick;
+    }
+    shrink();
+    Measured<Candidate> strict = measure();
+    return strict.tally.rate() > quick.tally.rate() ? strict : quick;
+  }
 
-  /// Adds stress until the case always fails, or nothing helps.
-  void raise_rate();
+  /// Runs the opening passes, and then adds stress until the failure is certain or nothing helps.
+  void raise_rate() {
+    bool changed = false;
+    for (const Pass<Candidate>& pass : candidates_.openings()) {
+      changed |= run(pass);
+    }
+    if (changed && best_.rate < 1) {
+      const Tally tally = tester_.estimate(*candidates_.prepare(best_.candidate));
+      best_.rate = std::max(best_.rate, tally.rate());
+    }
+    boost(candidates_.boosts());
+  }
 
-  /// Removes each kind of stress that the failure does without, and returns those that remain.
-  Features keep_needed_features();
+  /// Runs the passes that simplify until none of them succeeds, or time is up.
+  void shrink() {
+    visited_.clear();
+    for (bool first = true, changed = true; changed && !tester_.expired(); first = false) {
+      changed = false;
+      for (const Pass<Candidate>& pass : candidates_.shrinks(best_.candidate)) {
+        changed |= (first || pass.sweep != Sweep::Bisection) && run(pass);
+      }
+    }
+  }
 
-  /// Runs the passes until none of them succeeds, or time is up.
-  void shrink();
+  Measured<Candidate> measure() const {
+    Candidate stored = candidates_.as_stored(best_.candidate);
+    Tally tally = tester_.measure(*candidates_.prepare(stored));
+    return {std::move(stored), std::move(tally)};
+  }
 
-  /// Undoes the steps of shrink() since the last case that fails on a worker with no past, and
-  /// holds all further ones to that. Returns false if there was nothing to undo.
-  bool back_out();
+  enum class Goal : uint8_t { Simpler, Likelier };
+
+  /// Returns whether any candidate of the pass was accepted.
+  bool run(const Pass<Candidate>& pass, Goal goal = Goal::Simpler) {
+    if (tester_.expired()) {
+      return false;
+    }
+    Proposals<Candidate> proposals = pass.propose(best_);
+    bool changed = false;
+    for (Chunk chunk(proposals.count, pass.sweep == Sweep::Chunks ? proposals.count : 1);
+         !chunk.done() && !tester_.expired();) {
+      // The next few candidates run at once, on the guess that all but the last will be refused.
+      std::vector<Offer> offers = next_offers(proposals, chunk);
+      in_parallel(offers.size(),
+                  [&](size_t i) { offers[i].accepted = try_forms(offers[i].candidate, goal, i); });
+      for (Offer& offer : offers) {
+        if (offer.accepted) {
+          accept(std::move(*offer.accepted), pass.name);
+          if (pass.sweep == Sweep::FirstOnly) {
+            return true;
+          }
+          proposals = pass.propose(best_);
+          chunk = offer.chunk;
+          chunk.advance(proposals.count);
+          changed = true;
+          break;
+        }
+        // The sequential test refuses 1 flaky candidate in 20 wrongly, so those get another chance.
+        if (best_.rate >= 1) {
+          visited_.insert(offer.hash);
+        }
+      }
+    }
+    return changed;
+  }
 
  private:
-  bool keeps_rate(const Trial& trial, size_t runner = 0, Tally* seen = nullptr) const;
-  bool try_program(Program program);
-  bool leaves_race_to_luck(const Program& program) const;
-  bool try_to_raise(Program program);
-  bool run_pass(const Pass& pass, size_t part);
-  bool drop_warmups();
-  bool trade_for_plainer_stress();
-  std::optional<Case> propose(const Pass& pass, size_t part, size_t first, size_t last) const;
-  bool still_fails(Case& candidate, size_t runner) const;
-  void accept(Case better, std::string_view how);
+  /// A candidate can be large, so beyond this every other step is forgotten.
+  static constexpr size_t kMostEarlier = 16;
 
+  struct Offer {
+    Chunk chunk;
+    Candidate candidate;
+    size_t hash;
+    std::optional<Best<Candidate>> accepted;
+  };
+
+  size_t hash_of(const Candidate& candidate) const {
+    return std::hash<std::string>()(candidates_.text_of(candidate));
+  }
+
+  /// One new candidate for each lane, from `chunk` on.
+  std::vector<Offer> next_offers(const Proposals<Candidate>& proposals, Chunk& chunk) const {
+    std::vector<Offer> offers;
+    for (; !chunk.done() && offers.size() < tester_.lanes() && !tester_.expired();
+         chunk.advance(proposals.count)) {
+      std::optional<Candidate> candidate = proposals.make(chunk.first(), chunk.last());
+      if (candidate && *candidate != best_.candidate) {
+        if (const size_t hash = hash_of(*candidate); !visited_.contains(hash)) {
+          offers.push_back({chunk, std::move(*candidate), hash});
+        }
+      }
+    }
+    return offers;
+  }
+
+  bool boost(const std::vector<Pass<Candidate>>& passes) {
+    const auto raises = [&](const Pass<Candidate>& pass) { return run(pass, Goal::Likelier); };
+    bool raised = false;
+    while (best_.rate < 1 && std::ranges::any_of(passes, raises)) {
+      raised = true;
+    }
+    return raised;
+  }
+
+  /// The rule of acceptance.
+  RateTest meets_rule(Candidate& candidate, Goal goal, size_t lane) const {
+    const auto experiment = tester_.expired() ? std::nullopt : candidates_.prepare(candidate);
+    if (!experiment) {
+      return {};
+    }
+    // Most boosts do not help, and a low rate is costly to estimate, so they get a high bar first.
+    const double wanted =
+        goal == Goal::Simpler ? best_.rate : std::clamp(8 * best_.rate, least_raised_rate_, 1.0);
+    RateTest test = tester_.fails_like(*experiment, wanted, lane);
+    if (test.holds && when_fresh_too_) {
+      test = tester_.fails_like_when_fresh(*experiment, wanted, lane);
+    }
+    if (test.holds && goal == Goal::Likelier) {
+      test.seen = tester_.estimate(*experiment, lane);
+      test.holds = test.seen.fails > 0 && test.seen.rate() >= std::min(1.5 * best_.rate, 1.0);
+    }
+    return test;
+  }
+
+  /// The first form of the candidate that meets the rule.
+  std::optional<Best<Candidate>> try_forms(Candidate& candidate, Goal goal, size_t lane) const {
+    const RateTest test = meets_rule(candidate, goal, lane);
+    if (test.holds) {
+      const double rate = goal == Goal::Simpler ? best_.rate : test.seen.rate();
+      return Best<Candidate>{std::move(candidate), rate, test.seen.failure};
+    }
+    if (goal == Goal::Simpler && test.seen.runs > 0) {
+      for (Candidate& form : candidates_.other_forms(best_, candidate, test.seen)) {
+        if (const RateTest other = meets_rule(form, goal, lane); other.holds) {
+          return Best<Candidate>{std::move(form), best_.rate, other.seen.failure};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  void accept(Best<Candidate> better, std::string_view pass) {
+    if (earlier_.size() == kMostEarlier) {
+      for (size_t kept = 1; kept < kMostEarlier / 2; ++kept) {
+        earlier_[kept] = std::move(earlier_[2 * kept]);
+      }
+      earlier_.resize(kMostEarlier / 2);
+    }
+    earlier_.push_back(std::exchange(best_, std::move(better)).candidate);
+    visited_.insert(hash_of(best_.candidate));
+    if (on_progress) {
+      on_progress(best_, pass);
+    }
+  }
+
+  const Candidates<Candidate>& candidates_;
   const Tester& tester_;
-  Case best_;
-  double rate_;
-  Name wrong_;                          ///< The output that was wrong at first.
+  Best<Candidate> best_;
   std::unordered_set<size_t> visited_;  ///< Hashes of candidates that need no second try.
-  std::vector<Case> earlier_;           ///< What `best_` was at first, and at some later steps.
-  bool wary_ = false;                   ///< Each step is confirmed, at the cost of a new worker.
+  std::vector<Candidate> earlier_;      ///< The best one at first, and at some later steps.
+  double least_raised_rate_ = 0.5;
+  bool when_fresh_too_ = false;
 };
 
 }  // namespace gpufuzz

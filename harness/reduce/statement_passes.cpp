@@ -2,7 +2,6 @@
 #include <set>
 
 #include "harness/reduce/passes.h"
-#include "harness/reduce/trigger.h"
 #include "program/edit.h"
 #include "reference/interpreter.h"
 
@@ -44,7 +43,7 @@ void replace_by_inputs(Block& block, const std::function<bool(const Statement&)>
 /// Whether a statement of the edit's block is one that it covers.
 std::function<bool(const Statement&)> covered_by(const Edit& edit) {
   std::set<const Statement*> covered;
-  reductions::for_covered_values(edit, [&](Statement& statement) { covered.insert(&statement); });
+  for_covered_values(edit, [&](Statement& statement) { covered.insert(&statement); });
   return [covered = std::move(covered)](const Statement& statement) {
     return covered.contains(&statement);
   };
@@ -92,47 +91,7 @@ int64_t fewer_passes(int64_t passes, size_t change) {
   return std::clamp<int64_t>(choices[change], std::min<int64_t>(passes, 1), passes);
 }
 
-}  // namespace
-
-void replace_by_values(Block& block, const Accuracy& accuracy,
-                       const std::function<bool(const Statement&)>& chosen) {
-  std::vector<Interpreter> data_sets;
-  for (size_t i = 0, count = data_set_count({{}, block}); i < count; ++i) {
-    data_sets.emplace_back(accuracy, i).run(block);
-  }
-  replace_by_inputs(block, chosen, [&](const Value& value) {
-    std::vector<Data> data;
-    for (const Interpreter& values : data_sets) {
-      const Bytes bytes = array_to_bytes(*values[value.name]);
-      Literal literal;
-      for (size_t at = 0; at < bytes.size(); at += size_of(value.type.dtype)) {
-        literal.values.push_back(load_element(&bytes[at], value.type.dtype));
-      }
-      data.emplace_back(std::move(literal));
-    }
-    return data;
-  });
-}
-
-namespace reductions {
-
-void for_covered_values(const Edit& edit, const std::function<void(Statement&)>& change) {
-  size_t item = 0;
-  for_each_statement(edit.block(), [&](Statement& statement) {
-    if (is_value_statement(statement) && edit.covers(item++)) {
-      change(statement);
-    }
-  });
-}
-
 size_t count_outputs(const Program& program) { return outputs_of(program).size(); }
-
-size_t count_values(const Program& program) {
-  size_t count = 0;
-  for_each_statement(program.statements,
-                     [&](const Statement& s) { count += is_value_statement(s) ? 1 : 0; });
-  return count;
-}
 
 size_t count_operands(const Program& program) {
   size_t count = 0;
@@ -255,33 +214,6 @@ void replace_by_add(const Edit& edit) {
   });
 }
 
-/// Where the runtime chooses streams and frees by itself, a lifetime bug often needs only the
-/// graph. That makes all later candidates of one small kernel, which is compiled already.
-void keep_only_the_graph(const Edit& edit) {
-  if (!edit.backend.lazy) {
-    return;
-  }
-  const Type plain{DType::I32, {1}};
-  size_t inputs = 0;
-  for_each<Input>(edit.block(), [&](Input& input) {
-    if (input.type != plain) {
-      input.type = plain;
-      input.data = {default_data(plain.dtype, distinct_seed(inputs))};
-    }
-    ++inputs;
-  });
-  for_each<Compute>(edit.block(), [&](Compute& compute) {
-    if (compute.operands.empty()) {
-      compute.op = Op::Fill;
-      compute.attributes = {plain.dtype, plain.shape, {.integer = 3}};
-    } else {
-      compute.op = Op::Add;
-      compute.operands = {compute.operands.front(), compute.operands.back()};
-      compute.attributes = {};
-    }
-  });
-}
-
 /// For where any op would do whose result has unusual strides.
 void replace_by_reverse(const Edit& edit) {
   for_operand(edit, [](Compute& compute, const Name& /*operand*/) {
@@ -330,5 +262,44 @@ void shorten_loop(const Edit& edit) {
   }
 }
 
-}  // namespace reductions
+}  // namespace
+
+void replace_by_values(Block& block, const Accuracy& accuracy,
+                       const std::function<bool(const Statement&)>& chosen) {
+  std::vector<Interpreter> data_sets;
+  for (size_t i = 0, count = data_set_count({{}, block}); i < count; ++i) {
+    data_sets.emplace_back(accuracy, i).run(block);
+  }
+  replace_by_inputs(block, chosen, [&](const Value& value) {
+    std::vector<Data> data;
+    for (const Interpreter& values : data_sets) {
+      const Bytes bytes = array_to_bytes(*values[value.name]);
+      Literal literal;
+      for (size_t at = 0; at < bytes.size(); at += size_of(value.type.dtype)) {
+        literal.values.push_back(load_element(&bytes[at], value.type.dtype));
+      }
+      data.emplace_back(std::move(literal));
+    }
+    return data;
+  });
+}
+
+std::span<const ProgramPass> statement_passes() {
+  static constexpr auto kPasses = std::to_array<ProgramPass>({
+      {"drop outputs and what they need", count_outputs, drop_outputs_and_dead, true},
+      {"drop outputs", count_outputs, drop_outputs, true},
+      {"output earlier values", count_values, delete_values_and_output_operands, true},
+      {"delete statements", count_values, delete_values, true},
+      {"shorten loops", count_loop_changes, shorten_loop, false},
+      {"replace by inputs", count_values, replace_by_seeded_inputs, true},
+      {"bypass ops", count_operands, bypass_op, false},
+      {"replace by add", count_operands, replace_by_add, false},
+      {"replace by reverse", count_operands, replace_by_reverse, false},
+      {"replace by values", count_values, replace_by_literal_inputs, false},
+      {"delete pairs", count_pairs, delete_pair, false},
+      {"share inputs", count_values, share_inputs, false},
+  });
+  return kPasses;
+}
+
 }  // namespace gpufuzz

@@ -4,13 +4,11 @@
 
 #include "harness/reduce/boosts.h"
 #include "harness/reduce/passes.h"
-#include "harness/reduce/trigger.h"
+#include "harness/triage/trigger.h"
 #include "program/edit.h"
-#include "program/memory_needs.h"
 
-namespace gpufuzz::reductions {
-
-size_t count_once(const Program& /*program*/) { return 1; }
+namespace gpufuzz {
+namespace {
 
 size_t count_stress(const Program& program) {
   size_t count = 0;
@@ -20,12 +18,6 @@ size_t count_stress(const Program& program) {
 }
 
 size_t count_features(const Program& /*program*/) { return all_of<Feature>().size(); }
-
-void tighten_cap(const Edit& edit) {
-  if (auto& cap = edit.program.settings.cap) {
-    cap = std::min(*cap, sufficient_cap(edit.program, edit.backend.memory));
-  }
-}
 
 void remove_features(const Edit& edit) {
   const Feature feature = all_of<Feature>().rbegin()[edit.first];
@@ -141,4 +133,47 @@ void renumber_streams(const Edit& edit) {
   });
 }
 
-}  // namespace gpufuzz::reductions
+/// These may only be standing in for a collection and a write to the freed block. Spelling those
+/// out leaves one bug with one set of features, and can work in a small case after failing in a
+/// large.
+constexpr std::array kIndirectStress{Feature::Poison, Feature::Evict, Feature::TinyNursery,
+                                     Feature::LazyGc};
+constexpr size_t kMostPlainForms = 4;
+
+size_t count_plain_forms(const Program& /*program*/) {
+  return kIndirectStress.size() * kMostPlainForms;
+}
+
+void spell_out_stress(const Edit& edit) {
+  const Features present = features_of(edit.program, edit.backend.lazy);
+  const Features kept = present - Features{kIndirectStress[edit.first / kMostPlainForms]};
+  if (kept == present || !kept.has(Feature::Release)) {
+    return;
+  }
+  const std::vector<Program> forms = plain_boosts(edit.program, edit.backend);
+  if (const size_t form = edit.first % kMostPlainForms; form < forms.size()) {
+    edit.program = without(forms[form], Features::all() - kept - Features{Feature::Discards});
+  }
+}
+
+}  // namespace
+
+std::span<const ProgramPass> stress_passes() {
+  static constexpr auto kPasses = std::to_array<ProgramPass>({
+      {"remove kinds of stress", count_features, remove_features, false},
+      {"remove hints", count_values, remove_hints, true},
+      {"remove single hints", count_hints, remove_one_hint, false},
+      {"use the usual calls", count_calls, use_usual_calls, true},
+      {"merge stalls", count_values, merge_stalls, false},
+      {"delete stress", count_stress, delete_stress, true},
+      {"aim stress", count_stress, aim_at_next_launch, true},
+      {"trade poison for a later stall", count_stress, delay_stall, false},
+      {"lengthen stalls", count_once, lengthen_stalls, false},
+      {"use one stream", count_values, use_first_stream, true},
+      {"renumber streams", count_once, renumber_streams, false},
+      {"spell out the stress", count_plain_forms, spell_out_stress, false},
+  });
+  return kPasses;
+}
+
+}  // namespace gpufuzz

@@ -1,4 +1,4 @@
-#include "backends/exporters.h"
+#include "backends/export/exporters.h"
 #include "generators/case_source.h"
 #include "program/edit.h"
 #include "program/print.h"

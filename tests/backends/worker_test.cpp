@@ -1,4 +1,4 @@
-#include "backends/outputs.h"
+#include "backends/protocol/outputs.h"
 #include "tests/support/cases.h"
 
 // Several cases in flight, and the memory that their arrays travel through.

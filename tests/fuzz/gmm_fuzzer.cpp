@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 #include "generators/gmm.h"
 #include "program/validate.h"
 

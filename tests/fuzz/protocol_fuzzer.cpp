@@ -4,8 +4,8 @@
 
 #include <stdexcept>
 
-#include "backends/channel.h"
-#include "backends/messages.h"
+#include "backends/protocol/channel.h"
+#include "backends/protocol/messages.h"
 
 namespace gpufuzz {
 namespace {

@@ -64,9 +64,7 @@ void check_each_family(int count, const std::function<std::string(const Case&)>&
 Sim::Sim(const Names& faults)
     : target({"builtin:sim", "", faults}), runner(std::move(target.make_runners(1).front())) {}
 
-Verdict Sim::run(const Case& tried) {
-  return runner->run(Trial(tried, target.capabilities()), 0, 1);
-}
+Verdict Sim::run(const Case& tried) { return runner->run(Trial(tried, target.capabilities()), {}); }
 
 nlohmann::json read_summary(const std::string& folder) {
   return nlohmann::json::parse(read_text_file(folder + "/summary.json"));

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "generators/families.h"
-#include "harness/runner.h"
-#include "harness/target.h"
+#include "harness/run/runner.h"
+#include "harness/run/target.h"
 #include "tests/support/commands.h"
 
 namespace gpufuzz::testing {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 #include "program/files.h"
 
 namespace gpufuzz::testing {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 #include "tests/support/commands.h"
 
 namespace gpufuzz::testing {

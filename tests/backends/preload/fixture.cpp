@@ -1,6 +1,6 @@
 #include "tests/backends/preload/fixture.h"
 
-#include "backends/process.h"
+#include "backends/protocol/process.h"
 
 namespace gpufuzz::testing {
 

@@ -1,4 +1,4 @@
-#include "harness/reduce/explain.h"
+#include "harness/triage/explain_case.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "tests/support/cases.h"

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "generators/case_source.h"
-#include "harness/reduce/chunks.h"
+#include "harness/reduce/passes.h"
 #include "harness/reduce/reduction.h"
+#include "harness/triage/trigger.h"
 #include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -22,7 +22,7 @@ class Double final : public Runner {
   explicit Double(std::function<std::optional<Kind>(const Program&)> verdict)
       : verdict_(std::move(verdict)) {}
 
-  Verdict run(const Trial& trial, uint64_t /*run*/, double /*patience*/) override {
+  Verdict run(const Trial& trial, const Attempt& /*attempt*/) override {
     ++executions;
     longest_seen = std::max(longest_seen, trial.program().statements.size());
     return {verdict_(trial.program())};
@@ -38,6 +38,20 @@ class Double final : public Runner {
 
  private:
   std::function<std::optional<Kind>(const Program&)> verdict_;
+};
+
+/// A reducer of `start`, with all that it needs.
+struct Rig {
+  Rig(Runner& runner, const Capabilities& backend, Case start, Kind kind = Kind::Mismatch)
+      : subject({&runner}, backend),
+        tester(subject, kind),
+        candidates(subject, kind),
+        reducer(start, tester.estimate(*subject.prepare(start)), candidates, tester) {}
+
+  CaseSubject subject;
+  Tester tester;
+  CaseCandidates candidates;
+  Reducer<Case> reducer;
 };
 
 bool has_op(const Program& program, Op op) {
@@ -81,11 +95,11 @@ void expect_flaky_reductions(bool crashes) {
       return has_op(program, Op::Reverse) && random.chance(0.05) ? std::optional(Kind::Mismatch)
                                                                  : std::nullopt;
     });
-    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    Rig rig(runtime, backend, start);
+    auto& reducer = rig.reducer;
     reducer.raise_rate();
     reducer.shrink();
-    tester.measure(Trial(reducer.best(), backend));
+    reducer.measure();
     EXPECT_TRUE(has_op(reducer.best().program, Op::Reverse)) << print_case(reducer.best());
     minimal += statement_count(reducer.best()) == 3 ? 1 : 0;
     most_executions = std::max(most_executions, runtime.executions);
@@ -113,12 +127,12 @@ TEST(Reducer, ItRaisesTheRateByAimingAStall) {
     return fails ? std::optional(Kind::Mismatch) : std::nullopt;
   });
   Case start = case_of("x = input i32[8] seed=1\ny = neg x\nz = reverse y\nw = neg z\noutput w");
-  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  Rig rig(runtime, backend, start);
+  auto& reducer = rig.reducer;
   EXPECT_LT(reducer.rate(), 0.2);
   reducer.raise_rate();
   reducer.shrink();
-  EXPECT_EQ(tester.measure(Trial(reducer.best(), backend)).fails, 20);
+  EXPECT_EQ(reducer.measure().tally.fails, 20);
   EXPECT_EQ(statement_count(reducer.best()), 4);
 }
 
@@ -139,14 +153,12 @@ TEST(Reducer, ARaceThatLuckOftenWinsKeepsAStallThatAlwaysDoes) {
     });
     Case start = haystack(random);
     for_each<Compute>(start.program.statements, [](Compute& each) { each.placement.stream = 1; });
-    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
-    std::ostringstream unread;
-    Console console(unread);
-    const Repro repro = reduce_to_file(reducer, tester, {}, Scratch() / "t.case", console);
-    EXPECT_THAT(print_program(repro.written.program),
+    Rig rig(runtime, backend, start);
+    auto& reducer = rig.reducer;
+    const Repro repro = reducer.reduce();
+    EXPECT_THAT(print_program(repro.candidate.program),
                 ::testing::ContainsRegex("stall 100ms\n[a-z0-9]+ = reverse"));
-    EXPECT_EQ(statement_count(repro.written), 4);
+    EXPECT_EQ(statement_count(repro.candidate), 4);
   }
 }
 
@@ -164,8 +176,8 @@ TEST(Reducer, AStallOnAnOutputReplacesStatementsThatOnlyPassTime) {
     });
     Case start = case_of("x = input u8[1] seed=1 on s1\noutput x\nstall 1ms");
     start.program.statements.resize(150, {Collect{}});
-    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    Rig rig(runtime, backend, start);
+    auto& reducer = rig.reducer;
     reducer.shrink();
     EXPECT_THAT(print_program(reducer.best().program), HasSubstr("stall 100ms\noutput x"));
     EXPECT_LE(statement_count(reducer.best()), 4);
@@ -183,15 +195,15 @@ TEST(Reducer, ItBacksOutOfACaseThatFailsOnlyOnAUsedWorker) {
       return fails ? std::optional(Kind::Mismatch) : std::nullopt;
     });
     Case start = haystack(random);
-    const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    Rig rig(runtime, backend, start);
     std::ostringstream unread;
     Console console(unread);
     const Scratch folder;
-    const Repro repro = reduce_to_file(reducer, tester, {}, folder / "t.case", console);
+    const Repro repro = CaseReduction{rig.subject, rig.tester, {}, folder / "t.case"}.reduce(
+        start, {1, 1}, console);
     EXPECT_EQ(repro.tally.rate(), 1);
-    EXPECT_LE(statement_count(repro.written), 5) << print_case(repro.written);
-    EXPECT_EQ(read_case(folder / "t.case").program, repro.written.program);
+    EXPECT_LE(statement_count(repro.candidate), 5) << print_case(repro.candidate);
+    EXPECT_EQ(read_case(folder / "t.case").program, repro.candidate.program);
   }
 }
 
@@ -202,11 +214,9 @@ TEST(Reducer, ItStartsFewWorkersWhereTheirPastDoesNotMatter) {
     return has_op(program, Op::Reverse) ? std::optional(Kind::Mismatch) : std::nullopt;
   });
   Case start = haystack(random);
-  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
-  std::ostringstream unread;
-  Console console(unread);
-  reduce_to_file(reducer, tester, {}, Scratch() / "t.case", console);
+  Rig rig(runtime, backend, start);
+  auto& reducer = rig.reducer;
+  reducer.reduce();
   EXPECT_EQ(runtime.restarts, 2);
 }
 
@@ -214,9 +224,8 @@ TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
   Sim sim({"scan-boundary"});
   Case start = case_of(
       "x = input f64[3,1025] seed=9\ny = neg x\nz = scan y axis=1\nw = mul z x\noutput w y");
-  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Mismatch,
-                      [] { return false; });
-  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  Rig rig(*sim.runner, sim.target.capabilities(), start);
+  auto& reducer = rig.reducer;
   reducer.shrink();
   EXPECT_THAT(print_program(reducer.best().program),
               ::testing::MatchesRegex(
@@ -225,13 +234,12 @@ TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
 
 TEST(Reducer, ANurseryOrACapThatOnlyCausesACollectionIsSpelledOut) {
   Sim sim({"early-release"});
-  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Mismatch,
-                      [] { return false; });
   for (const std::string setting : {"nursery 8KiB\n", "cap 8KiB\n"}) {
     Case start = case_of(setting +
                          "x = input i32[1024] seed=1\nstall 1ms\ny = add x x on s1\ndrop x\n"
                          "z = fill i32[1024] 7\noutput y");
-    Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+    Rig rig(*sim.runner, sim.target.capabilities(), start);
+    auto& reducer = rig.reducer;
     reducer.shrink();
     EXPECT_THAT(features_of(reducer.best().program).names(),
                 ElementsAre("early-release", "streams", "stall"));
@@ -242,9 +250,8 @@ TEST(Reducer, AnOomIsNotReducedToOneThatTheContractAllows) {
   Sim sim({"no-eviction"});
   Case start =
       case_of("cap 20KiB\nx = input i32[2000] seed=1\ny = neg x\nz = neg y\nw = neg z\noutput w");
-  const Tester tester({sim.runner.get()}, sim.target.capabilities(), Kind::Oom,
-                      [] { return false; });
-  Reducer reducer(start, tester.estimate(*tester.prepare(start)), tester);
+  Rig rig(*sim.runner, sim.target.capabilities(), start, Kind::Oom);
+  auto& reducer = rig.reducer;
   reducer.shrink();
   EXPECT_LE(statement_count(reducer.best()), 5);
   EXPECT_EQ(sim.run(reducer.best()).kind, Kind::Oom);
@@ -261,7 +268,7 @@ TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
   for (int i = 0; i < 300; ++i) {
     const Program start = source(i).generated.program;
     backend.lazy = i % 2 == 0;
-    for (const Pass& pass : passes()) {
+    for (const ProgramPass& pass : program_passes()) {
       const auto count = static_cast<int64_t>(pass.count(start));
       const int64_t first = count == 0 ? 0 : random.between(0, count - 1);
       Program edited = start;
@@ -279,21 +286,9 @@ TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
       }
     }
   }
-  for (const Pass& pass : passes()) {
+  for (const ProgramPass& pass : program_passes()) {
     EXPECT_GT(useful[pass.name], 0) << pass.name;
   }
-}
-
-TEST(Chunks, MinimiseFindsTwoItemsAmongAThousandInFewCalls) {
-  std::vector<int> items(1000);
-  std::iota(items.begin(), items.end(), 0);
-  int calls = 0;
-  const auto has_both = [&](const std::vector<int>& rest) {
-    ++calls;
-    return std::ranges::count(rest, 123) + std::ranges::count(rest, 877) == 2;
-  };
-  EXPECT_THAT(minimise(items, has_both), ElementsAre(123, 877));
-  EXPECT_LT(calls, 60);
 }
 
 TEST(Trigger, AnIdIgnoresNamesSizesAndSeeds) {
@@ -327,9 +322,8 @@ TEST(Reducer, ItFollowsTheLaunchThatALazyRuntimeHasToHold) {
   for (int i = 1; i < 30; ++i) {
     lines += fmt::format("v{} = {} v{}\n", i, i == 20 ? "reverse" : "not", i - 1);
   }
-  const Tester tester({&runtime}, backend, Kind::Mismatch, [] { return false; });
-  Reducer reducer(case_of(lines + "collect launch=21\nstall 1ms launch=20\noutput v29"), {1, 1},
-                  tester);
+  Rig rig(runtime, backend, case_of(lines + "collect launch=21\nstall 1ms launch=20\noutput v29"));
+  auto& reducer = rig.reducer;
   reducer.raise_rate();
   reducer.shrink();
   EXPECT_EQ(statement_count(reducer.best()), 5) << print_case(reducer.best());

@@ -1,0 +1,75 @@
+#include "backends/export/exporters.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "backends/accelerate/export.h"
+#include "backends/julia/export.h"
+#include "backends/preload/shared.h"
+#include "backends/protocol/process.h"
+#include "backends/python/export.h"
+#include "backends/sycl/declared.h"
+#include "backends/sycl/export.h"
+
+namespace gpufuzz {
+namespace {
+
+constexpr auto kExporters = std::to_array<Exporter>({
+    {"accelerate", accelerate::declared, accelerate::write_program},
+    {"torch", python::declared, python::write_script, true},
+    {"torch-compile", python::declared, python::write_script, true},
+    {"cupy", python::declared, python::write_script, true},
+    {"jax", python::declared, python::write_script, true},
+    {"sycl", sycl_backend::declared, sycl_backend::write_program},
+    {"julia", julia::declared, julia::write_program},
+});
+
+}  // namespace
+
+const Exporter* find_exporter(const std::string& backend) {
+  const auto* found = std::ranges::find(kExporters, backend, &Exporter::backend);
+  return found == kExporters.end() ? nullptr : found;
+}
+
+const Exporter& exporter_for(const std::string& backend) {
+  const Exporter* found = find_exporter(backend);
+  if (found == nullptr) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(kExporters, std::back_inserter(names), &Exporter::backend);
+    throw InputError("cannot export to " + in_quotes(backend) + "; choose from " + join(names));
+  }
+  return *found;
+}
+
+std::string comment_on(const Exported& exported, const std::string& marker) {
+  const Header& header = exported.source.header;
+  std::string text = marker + "Written by gpufuzz. It exits with 1 if it sees the bug.\n";
+  for (const std::string& note : header.notes) {
+    text += marker + "> " + one_line(note) + "\n";
+  }
+  for (const auto& [what, version] : header.seen) {
+    text += marker + "Seen with " + one_line(what) + " " + one_line(version) + "\n";
+  }
+  return text;
+}
+
+std::string preload_command() {
+  return "LD_PRELOAD=" +
+         one_line(shell_quote(companion_file("libgpufuzz-preload.so").string()), 4096);
+}
+
+uint32_t marker_word(Marker marker) {
+  return marker == Marker::Nan ? preload::kNanMarker : preload::kFiniteMarker;
+}
+
+std::vector<double> stored_radii(const Array& array) {
+  std::vector<double> radii = array.radii;
+  for (size_t i = 0; array.type.dtype == DType::F32 && i < radii.size(); ++i) {
+    const double lost = std::abs(array.reals[i] - static_cast<float>(array.reals[i]));
+    radii[i] += std::isfinite(lost) ? lost : 0;
+  }
+  return radii;
+}
+
+}  // namespace gpufuzz

@@ -1,0 +1,189 @@
+#include <fmt/format.h>
+
+#include "generators/case_source.h"
+#include "generators/families.h"
+#include "harness/cli/command_line.h"
+#include "harness/reduce/reduction.h"
+#include "harness/run/interrupt.h"
+#include "program/parse.h"
+#include "program/print.h"
+
+namespace gpufuzz {
+namespace {
+
+constexpr int kDrawsPerCheck = 600;
+constexpr int kMostCasesPerMode = 2000;
+
+std::string describe_versions(const Capabilities& backend) {
+  std::vector<std::string> versions;
+  for (const auto& [what, version] : backend.versions) {
+    versions.push_back(one_line(what) + " " + one_line(version));
+  }
+  return join(versions);
+}
+
+class Examination {
+ public:
+  Examination(Target& target, Console& console)
+      : backend_(target.capabilities()),
+        runner_(std::move(target.make_runners(1).front())),
+        console_(console) {}
+
+  int run() {
+    check_transfers();
+    // If data do not arrive whole, every op would be blamed for it.
+    if (faults_ == 0) {
+      for (const Op op : all_of<Op>()) {
+        check_op(op);
+      }
+    }
+    if (faults_ == 0) {
+      check_programs();
+    }
+    console_.say(faults_ == 0 ? "the worker got nothing wrong"
+                              : counted(faults_, "check") + " failed");
+    return faults_ == 0 ? kNothingNew : kNewFinding;
+  }
+
+ private:
+  /// Reports a failure along with a small case that shows it.
+  bool passes(const std::string& what, const Case& tried, StressCounts* counts = nullptr) {
+    if (interrupted()) {
+      throw EnvironmentError("the examination was interrupted");
+    }
+    const Verdict verdict = runner_->run(Trial(tried, backend_), {});
+    for (const Stress mode : counts != nullptr ? all_of<Stress>() : std::vector<Stress>()) {
+      (*counts)[mode] += verdict.stress[mode];
+    }
+    if (!verdict.kind) {
+      return true;
+    }
+    CaseSubject subject({runner_.get()}, backend_);
+    const Tester tester(subject, *verdict.kind, Deadline::after(std::chrono::seconds(3)));
+    const CaseCandidates candidates(subject, *verdict.kind);
+    Reducer<Case> reducer(candidates.start_from(tried), {1, 1, verdict}, candidates, tester);
+    reducer.shrink();
+    const Verdict shown = runner_->run(Trial(reducer.best(), backend_), {});
+    std::string text = fmt::format("WRONG  {}: {}: {}", what, name_of(*verdict.kind),
+                                   (shown.kind ? shown : verdict).detail);
+    const std::string program = print_program((shown.kind ? reducer.best() : tried).program);
+    for (const std::string_view line : split(trim(program), '\n')) {
+      text += fmt::format("\n         {:.100}", line);
+    }
+    console_.say(text);
+    ++faults_;
+    return false;
+  }
+
+  void check_transfers() {
+    for (const DType dtype : backend_.dtypes.values()) {
+      const std::string text = fmt::format(
+          "gpufuzz 1\nx = input {0}[3,5] seed=1\ny = input {0}[] seed=2\nz = input {0}[0] "
+          "seed=3\noutput y z x",
+          name_of(dtype));
+      passes("input and output " + name_of(dtype), parse_case(text, "doctor"));
+    }
+    if (faults_ == 0) {
+      console_.say("ok     input and output: " + join(backend_.dtypes.names(), " "));
+    }
+  }
+
+  bool passes_op(Op op, DType dtype, int& tried) {
+    Random random(static_cast<uint64_t>(op));
+    for (int draws = 0; tried < cases_per_check_ && draws < kDrawsPerCheck; ++draws) {
+      if (auto program = single_op_program(random, backend_, op, dtype)) {
+        ++tried;
+        if (!passes(name_of(op) + " " + name_of(dtype), {.program = std::move(*program)})) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  void check_op(Op op) {
+    DTypes right;
+    for (const DType dtype : backend_.ops[static_cast<size_t>(op)].values()) {
+      int tried = 0;
+      if (passes_op(op, dtype, tried) && tried > 0) {
+        right.insert(dtype);
+      } else if (tried == 0) {
+        console_.say("unused " + name_of(op) + " " + name_of(dtype) +
+                     ": it needs a type that is not declared");
+      }
+    }
+    if (!right.empty()) {
+      console_.say("ok     " + name_of(op) + ": " + join(right.names(), " "));
+    }
+  }
+
+  /// Whole programs, with whatever loops, streams and hints there are: unstressed, then mode by
+  /// mode.
+  void check_programs() {
+    std::vector<StressModes> plans(1);
+    for (const Stress mode : backend_.stress.values()) {
+      plans.push_back({mode});
+    }
+    for (const StressModes plan : plans) {
+      const std::string what = plan.empty() ? "whole programs" : "stress " + plan.names()[0];
+      const CaseSource source({.backend = backend_, .stress = plan}, 1);
+      StressCounts counts;
+      const auto took_effect = [&] { return plan.empty() || counts[plan.values()[0]] > 0; };
+      bool right = true;
+      for (int i = 0; right && i < (took_effect() ? cases_per_mode_ : kMostCasesPerMode); ++i) {
+        right = passes(what, source(i).generated, &counts);
+      }
+      if (right && !took_effect()) {
+        ++faults_;
+        console_.say("WRONG  " + what + ": it is declared, but no reply says that it took effect");
+      } else if (right) {
+        console_.say("ok     " + what);
+      }
+    }
+  }
+
+  const Capabilities& backend_;
+  // Fewer where each case is a compilation.
+  int cases_per_check_ = backend_.pack > 0 ? 1 : 12;
+  int cases_per_mode_ = backend_.pack > 0 ? 3 : 100;
+  std::unique_ptr<WorkerRunner> runner_;
+  Console& console_;
+  uint64_t faults_ = 0;
+};
+
+int list_backends(Console& console) {
+  int working = 0;
+  for (const std::string& backend : backend_names()) {
+    try {
+      const Target target({backend});
+      console.say(
+          fmt::format("ok       {}: {}", backend, describe_versions(target.capabilities())));
+      ++working;
+    } catch (const EnvironmentError& error) {
+      console.say(fmt::format("missing  {}", error.what()));
+    }
+  }
+  return working > 0 ? kNothingNew : throw EnvironmentError("no backend works on this machine");
+}
+
+int run_doctor(const TargetFlags& flags, Console& console) {
+  const TargetChoice choice = flags.choice();
+  stop_waiting_after_interrupts();
+  if (!flags.backend && !flags.worker) {
+    return list_backends(console);
+  }
+  Target target(choice);
+  console.say("examining " + target.label() + " (" + describe_versions(target.capabilities()) +
+              ")");
+  return Examination(target, console).run();
+}
+
+}  // namespace
+
+void add_doctor_command(CommandLine& line) {
+  const auto [doctor, flags] =
+      line.add("doctor", "List the backends that work, or examine one op by op", run_doctor);
+  add_target_flags(doctor, *flags);
+}
+
+}  // namespace gpufuzz

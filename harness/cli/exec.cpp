@@ -1,0 +1,113 @@
+#include <fstream>
+#include <iostream>
+
+#include "harness/cli/command_line.h"
+#include "harness/search/schedule_search.h"
+#include "harness/search/schedule_strategy.h"
+
+namespace gpufuzz {
+namespace exec {
+namespace {
+
+struct ExecFlags {
+  std::vector<std::string> command;
+  std::optional<std::string> runs;
+  std::optional<std::string> time;
+  std::optional<std::string> timeout;
+  std::optional<std::string> stress;
+  std::optional<std::string> memory;
+  std::string compare = "stdout";
+  std::string out = "gpufuzz-out";
+  bool interesting = false;
+};
+
+template <class Parse>
+auto positive_flag(const char* name, const Flag& flag, Parse parse) {
+  return parse_flag(name, flag, [&](const std::string& text) {
+    const auto value = parse(text);
+    return value > decltype(value){} ? value : throw InputError("it must be above 0");
+  });
+}
+
+int parse_run_count(const std::string& text) {
+  const auto count = parse_number<int>(text);
+  return count ? *count : throw InputError(in_quotes(text) + " is not a whole number");
+}
+
+void read_stress(const std::string& text, SearchOptions& options) {
+  const std::string list = lower_case(trim(text));
+  options.modes = list == "all" ? kExecModes : StressModes{};
+  if (list == "all" || list == "none") {
+    return;
+  }
+  for (const std::string_view name : split(list, ',')) {
+    const auto mode = find_named<Stress>(trim(name));
+    if (!mode || !kExecModes.has(*mode)) {
+      throw InputError("--stress: exec has no mode " + in_quotes(name) + "; choose from " +
+                       join(kExecModes.names()) + ", or all or none");
+    }
+    options.modes.insert(*mode);
+  }
+  options.named_modes = options.modes;
+}
+
+/// CLI11 reads a word such as [1,2] as a list, so the command is taken from the raw arguments.
+std::vector<std::string> words_after_separator() {
+  std::ifstream arguments("/proc/self/cmdline");
+  std::vector<std::string> words;
+  bool separated = false;
+  for (std::string word; std::getline(arguments, word, '\0'); separated |= word == "--") {
+    if (separated) {
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
+int run_exec(const ExecFlags& flags, Console& /*console*/) {
+  const std::vector<std::string> command = words_after_separator();
+  if (command.empty() || flags.command.empty() || command.front() != flags.command.front()) {
+    throw InputError("exec needs a command after --, as in: gpufuzz exec -- python3 train.py");
+  }
+  SearchOptions options{
+      .setup = {.command = command,
+                .directory = std::filesystem::current_path(),
+                .compare = parse_named<Compare>(flags.compare),
+                .timeout = positive_flag("--timeout", flags.timeout, parse_duration),
+                .memory = positive_flag("--memory", flags.memory, parse_size).value_or(0)},
+      .runs = positive_flag("--runs", flags.runs, parse_run_count),
+      .time = positive_flag("--time", flags.time, parse_duration),
+      .out = flags.out};
+  if (flags.stress) {
+    read_stress(*flags.stress, options);
+  }
+  return flags.interesting ? test_if_interesting(options, std::cout)
+                           : search_and_report(options, std::cout);
+}
+
+}  // namespace
+}  // namespace exec
+
+void add_exec_command(CommandLine& line) {
+  const auto [command, flags] =
+      line.add("exec", "Stress any CUDA program: exec -- COMMAND...", exec::run_exec);
+  command->add_option("--runs", flags->runs, "Stressed runs to search with (10)")->type_name("N");
+  command->add_option("--time", flags->time, "Search for this long")->type_name("T");
+  command->add_option("--timeout", flags->timeout, "End a run after this long")->type_name("T");
+  command
+      ->add_option("--stress", flags->stress,
+                   "all, none, or some of " + join(exec::kExecModes.names()) + " (stall,poison)")
+      ->type_name("a,b");
+  command->add_option("--memory", flags->memory, "Pretend that the card has this much memory")
+      ->type_name("SIZE");
+  command
+      ->add_option("--compare", flags->compare, "Compare the exit status, or stdout too (stdout)")
+      ->type_name("status|stdout");
+  command->add_option("--out", flags->out, "Folder for the results (gpufuzz-out)")
+      ->type_name("DIR");
+  command->add_flag("--interesting", flags->interesting,
+                    "For cvise or shrinkray: exit with 0 if some schedule makes it fail");
+  command->add_option("COMMAND", flags->command, "The program and its arguments, after --");
+}
+
+}  // namespace gpufuzz

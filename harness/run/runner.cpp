@@ -1,0 +1,80 @@
+#include "harness/run/runner.h"
+
+namespace gpufuzz {
+
+WorkerRunner::WorkerRunner(WorkerSpec spec, Capabilities backend, std::unique_ptr<Worker> started)
+    : spec_(std::move(spec)), backend_(std::move(backend)), worker_(std::move(started)) {}
+
+void WorkerRunner::stop() {
+  worker_.reset();
+  last_trial_ = 0;
+  ++generation_;
+}
+
+void WorkerRunner::restart() {
+  if (last_trial_ != 0) {
+    stop();
+  }
+}
+
+void WorkerRunner::send(const Job& job) {
+  if (!worker_) {
+    worker_ = std::make_unique<Worker>(spec_);
+  }
+  last_trial_ = job.id;
+  worker_->submit(job);
+}
+
+Execution WorkerRunner::collect() {
+  ++executions_;
+  Execution execution = worker_->collect();
+  if (execution.fate != Execution::Fate::Answered ||
+      execution.report.status != Report::Status::Done) {
+    execution.log = worker_->log();
+  }
+  if (execution.fate != Execution::Fate::Answered || execution.report.spent) {
+    restart();
+  }
+  return execution;
+}
+
+void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
+  // A case with warm-ups depends on its worker's past, so no other trial may be part of that.
+  // Nor may those warm-ups be the past of a trial that is to show whether it needs them.
+  const bool crowded = backend_.keeps_memory && huge_bytes_of(trial.program().statements) > 0;
+  if ((crowded || warmed_up_ || !trial.warmups().empty()) && last_trial_ != trial.id()) {
+    restart();
+  }
+  warmed_up_ = !trial.warmups().empty();
+  for (int64_t left = last_trial_ == trial.id() ? 0 : trial.warm_runs(); left > 0; --left) {
+    send(trial.job(run, 1, true));
+    collect();
+  }
+  for (const Trial& warmup : trial.warmups()) {
+    send(warmup.job(run, 1, false));
+    collect();
+  }
+}
+
+bool WorkerRunner::has_room_for(const Trial& trial) const {
+  const bool stands_alone = !trial.warmups().empty() || trial.warm_runs() > 0 ||
+                            huge_bytes_of(trial.program().statements) > 0;
+  return !worker_ || !worker_->is_busy() ||
+         (!stands_alone && worker_->has_room_for(trial.job(0, 1, false)));
+}
+
+void WorkerRunner::submit(const Trial& trial) {
+  warm_up(trial, 0);
+  Job job = trial.job(0, 1, false);
+  job.searching = true;
+  send(job);
+}
+
+Verdict WorkerRunner::run(const Trial& trial, const Attempt& attempt) {
+  warm_up(trial, attempt.run);
+  // What the warm-ups leave in memory may be the very thing that the case needs.
+  send(trial.job(attempt.run, attempt.patience, trial.warmups().empty()));
+  return judge(trial, attempt.run, collect(), backend_);
+}
+
+}  // namespace gpufuzz

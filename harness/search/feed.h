@@ -1,0 +1,80 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "generators/case_source.h"
+#include "harness/run/trial.h"
+
+namespace gpufuzz {
+
+/// The cases `first`, `first + stride`, ... below `end`.
+struct CaseRange {
+  uint64_t first = 0;
+  uint64_t stride = 1;
+  uint64_t end = UINT64_MAX;
+};
+
+struct ReadyCase {
+  uint64_t index;
+  GeneratedCase source;
+  Trial trial;
+  double undetermined;
+  uint64_t round = 0;  ///< See CaseSource::round_of().
+};
+
+/// Generates and evaluates cases on threads of its own, ahead of the workers, and hands them out
+/// in order.
+class Feed {
+ public:
+  Feed(const CaseSource& source, const Capabilities& backend, CaseRange range, size_t threads);
+  ~Feed();
+
+  /// Nothing once the range is used up. Throws what generating the case threw.
+  std::optional<ReadyCase> next();
+
+ private:
+  struct Slot {
+    std::optional<ReadyCase> ready;
+    std::exception_ptr error;
+  };
+
+  void produce();
+
+  const CaseSource& source_;
+  const Capabilities& backend_;
+  CaseRange range_;  ///< What no thread has started on yet.
+  size_t capacity_;
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::condition_variable emptied_;
+  std::deque<Slot> slots_;
+  bool closing_ = false;
+  std::vector<std::thread> threads_;
+};
+
+/// What one worker runs: cases from the feed, each in as many rounds as the backend asks for.
+class Rounds {
+ public:
+  Rounds(Feed& feed, const CaseSource& source, const Capabilities& backend)
+      : feed_(feed), source_(source), backend_(backend) {}
+
+  std::optional<ReadyCase> next();
+
+  /// Gives no further round of this case.
+  void give_up(uint64_t index);
+
+ private:
+  Feed& feed_;
+  const CaseSource& source_;
+  const Capabilities& backend_;
+  std::optional<GeneratedCase> first_;  ///< Of the case that has rounds left.
+  uint64_t index_ = 0;
+  uint64_t round_ = 0;
+};
+
+}  // namespace gpufuzz

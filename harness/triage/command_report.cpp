@@ -1,0 +1,174 @@
+#include "harness/triage/command_report.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "harness/search/schedule_strategy.h"
+#include "harness/triage/explain_schedule.h"
+#include "harness/triage/memory_report.h"
+#include "harness/triage/trigger.h"
+#include "program/files.h"
+#include "reports/console.h"
+#include "reports/summary.h"
+
+namespace gpufuzz::exec {
+namespace {
+
+constexpr const char* kReducedScheduleFile = "reduced.schedule";
+constexpr const char* kOriginalScheduleFile = "original.schedule";
+constexpr const char* kFailedOutFile = "failed.stdout";
+constexpr const char* kFailedErrFile = "failed.stderr";
+
+std::string id_of(const ExecFinding& finding) {
+  const Explanation explanation = explain(finding.reduced, *finding.failure.command);
+  return "exec-" + finding_id(*finding.failure.kind, explanation.signature);
+}
+
+std::string describe_exec_finding(const ExecFinding& finding, const CommandSubject& subject) {
+  std::string text =
+      fmt::format("{}: {}\n", name_of(*finding.failure.kind), finding.failure.detail);
+  if (finding.reduced.empty()) {
+    text += "The command runs out of memory without any stress.\n";
+  } else {
+    const Tally& calm = subject.calm_rate();
+    text += fmt::format(
+        "With {} it {}; when calm, {}/{}.\n\n{}", counted(finding.reduced.size(), "action"),
+        finding.measured.runs == 0
+            ? "failed, and may need fewer: shrinking was cut short"
+            : fmt::format("fails {}/{}", finding.measured.fails, finding.measured.runs),
+        calm.fails, calm.runs, explain(finding.reduced, *finding.failure.command).text);
+  }
+  return text + (finding.memory_report.empty() ? "" : "\n" + finding.memory_report);
+}
+
+}  // namespace
+
+ExecFinding calm_out_of_memory(const CommandSubject& subject) {
+  const Run& run = subject.calm_run();
+  const Verdict failure{
+      .kind = Kind::Oom, .detail = run.describe_end(), .command = std::make_shared<const Run>(run)};
+  return {{}, {}, failure, {1, 1, failure}};
+}
+
+void add_memory_report(Outcome& outcome, CommandSubject& subject) {
+  if (auto& finding = outcome.finding; finding && finding->failure.kind == Kind::Oom) {
+    const Run traced = subject.run(finding->reduced, true);
+    finding->memory_report = report_memory(traced.trace, subject.setup().memory);
+  }
+}
+
+void refuse_blind_pass(const Outcome& outcome, const CommandSubject& subject, StressModes modes,
+                       StressModes named_modes) {
+  const Tally& calm = subject.calm_rate();
+  if (calm.runs == 0 || (outcome.stressed_runs == 0 && !modes.empty())) {
+    throw EnvironmentError("no stressed run was completed, so nothing was tested");
+  }
+  if (calm.fails > 0) {
+    throw InputError(fmt::format(
+        "{} fails in {} of {} calm runs, and stress does not make that clearly worse ({})",
+        in_quotes(subject.setup().command.front()), calm.fails, calm.runs, subject.calm_failure()));
+  }
+  StressModes idle;
+  for (const Stress mode : modes.values()) {
+    if (subject.stress()[mode] == 0) {
+      idle.insert(mode);
+    }
+  }
+  if (const StressModes missed = idle == modes ? idle : idle & named_modes; !missed.empty()) {
+    throw EnvironmentError(join(missed.names(), " and ") + " never took effect on " +
+                           in_quotes(subject.setup().command.front()) + ", so that is untested");
+  }
+}
+
+std::string describe_calm_runs(const CommandSubject& subject) {
+  const Run& run = subject.calm_run();
+  std::string text = fmt::format(
+      "calm: {:.1f} s a run, {} launches on {}, at most {} of device memory\n",
+      std::chrono::duration<double>(run.time).count(), run.counts.launches,
+      counted(std::popcount(run.counts.streams_used), "stream"), rough_size(run.counts.peak_bytes));
+  if (const size_t varying = subject.varying_words(); varying > 0) {
+    text += fmt::format("calm: the output varies anyway in {}, where a wrong value can hide\n",
+                        counted(varying, "place"));
+  }
+  if (const Tally& rate = subject.calm_rate(); rate.fails > 0) {
+    text += fmt::format("calm: {} of {} runs fail without any stress ({})\n", rate.fails, rate.runs,
+                        subject.calm_failure());
+  }
+  return text;
+}
+
+std::string describe_stress(const StressCounts& counts) {
+  std::vector<std::string> parts;
+  for (const Stress mode : kExecModes.values()) {
+    if (counts[mode] > 0) {
+      parts.push_back(fmt::format("{} {}", name_of(mode), counts[mode]));
+    }
+  }
+  return parts.empty() ? "no stress took effect" : "took effect: " + join(parts);
+}
+
+std::string describe_outcome(const Outcome& outcome, const CommandSubject& subject) {
+  if (outcome.finding) {
+    return describe_exec_finding(*outcome.finding, subject);
+  }
+  std::string text =
+      fmt::format("no finding in {} ({})\n", counted(outcome.stressed_runs, "stressed run"),
+                  describe_stress(subject.stress()));
+  if (const uint64_t memory = subject.setup().memory; memory != 0) {
+    text += fmt::format("It fits in {}, with a peak of {}, not counting its CUDA context.\n",
+                        format_size(memory), rough_size(subject.calm_run().counts.peak_bytes));
+  }
+  return text;
+}
+
+std::string replay_command(const std::filesystem::path& folder) {
+  return replay_command_for(folder / kReducedScheduleFile, "");
+}
+
+Draft draft_of(const ExecFinding& finding, const CommandSubject& subject,
+               const std::filesystem::path& folder, const std::filesystem::path& file) {
+  return {{.id = id_of(finding),
+           .reduced = file,
+           .statements = finding.reduced.size(),
+           .replay = replay_command_for(folder / file, ""),
+           .target = "exec"},
+          finding.failure,
+          finding.measured,
+          format_schedule({subject.setup(), finding.original}),
+          format_schedule({subject.setup(), finding.reduced})};
+}
+
+void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
+                   const CommandSubject& subject) {
+  Summary summary{.backend = "exec",
+                  .executions = static_cast<uint64_t>(subject.executions()),
+                  .seconds = std::chrono::duration<double>(outcome.time).count(),
+                  .stress = subject.stress()};
+  summary.families["exec"].cases = outcome.stressed_runs;
+  if (const auto& finding = outcome.finding) {
+    Draft draft = draft_of(*finding, subject, folder, kReducedScheduleFile);
+    draft.finding.original = kOriginalScheduleFile;
+    draft.attachments = {{{"standard output", kFailedOutFile}, finding->failure.command->out},
+                         {{"standard error", kFailedErrFile}, finding->failure.command->err}};
+    summary.findings.push_back(write_finding(draft, folder));
+  } else {
+    // A finding can be withdrawn when further calm runs fail or vary in the same way.
+    for (const char* name :
+         {kOriginalScheduleFile, kReducedScheduleFile, kFailedOutFile, kFailedErrFile}) {
+      std::error_code ignored;
+      std::filesystem::remove(folder / name, ignored);
+    }
+  }
+  if (subject.calm_run().succeeded()) {
+    write_file(folder / "calm.stdout", subject.calm_run().out);
+  }
+  write_summary(summary, folder);
+  // Indented, Markdown shows the command's words as they are.
+  const std::string report = format_command(subject.setup().command) + "\n\n" +
+                             describe_calm_runs(subject) + describe_outcome(outcome, subject);
+  write_file(folder / "summary.md",
+             "# gpufuzz exec\n\n    " + join(split(trim(report), '\n'), "\n    ") + "\n");
+}
+
+}  // namespace gpufuzz::exec

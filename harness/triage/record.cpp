@@ -1,0 +1,54 @@
+#include "harness/triage/record.h"
+
+#include "program/files.h"
+#include "program/print.h"
+
+namespace gpufuzz {
+
+void Draft::show(const Case& shown, const Target& target, const std::filesystem::path& folder) {
+  reduced = print_case(shown);
+  finding.statements = statement_count(shown);
+  finding.replay = target.replay_command(folder / finding.reduced);
+  finding.target = label_of(target.name(), target.header().faults, target.header().careless);
+  finding.memory.granule = target.capabilities().memory.granule;
+  finding.lazy = target.capabilities().lazy;
+}
+
+Finding write_finding(const Draft& draft, const std::filesystem::path& folder) {
+  Finding finding = draft.finding;
+  const Verdict& failure = draft.measured.fails > 0 ? draft.measured.failure : draft.first;
+  finding.kind = *failure.kind;
+  finding.detail = failure.detail;
+  finding.fails = draft.measured.fails;
+  finding.runs = draft.measured.runs;
+  finding.memory.measured = sample_memory(failure.memory);
+  if (failure.mismatch) {
+    finding.values = sample_values(*failure.mismatch);
+  }
+  if (folder.empty()) {
+    return finding;
+  }
+  if (finding.original != finding.reduced) {
+    write_file(folder / finding.original, draft.original);
+  }
+  write_file(folder / finding.reduced, draft.reduced);
+  auto attachments = draft.attachments;
+  if (const std::string& log = draft.first.log.empty() ? failure.log : draft.first.log;
+      !log.empty()) {
+    const auto name = std::filesystem::path(finding.original).replace_extension("log");
+    attachments.insert(attachments.begin(), {{std::string(kLogLabel), name}, log});
+  }
+  for (const auto& [file, text] : attachments) {
+    write_file(folder / file.path, text);
+    finding.files.push_back(file);
+  }
+  return finding;
+}
+
+std::string text_of_failure(Case failing, const Verdict& failure, const Target& target) {
+  failing.header = target.header();
+  failing.header.notes = {name_of(*failure.kind) + ": " + failure.detail};
+  return print_case(failing);
+}
+
+}  // namespace gpufuzz

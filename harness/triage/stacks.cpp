@@ -1,0 +1,120 @@
+#include "harness/triage/stacks.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "program/error.h"
+#include "program/text.h"
+
+namespace gpufuzz::exec {
+namespace {
+
+constexpr size_t kMostPythonFrames = 8;
+constexpr size_t kMostNativeFrames = 12;
+/// Beside Python's frames, the native ones help only if they have names.
+constexpr size_t kMostNativeFramesUnderPython = 3;
+
+constexpr std::array<std::string_view, 5> kUnhelpfulFiles{"libcuda.so", "libcudart.so", "libc.so",
+                                                          "libpython", "python"};
+
+std::string demangle(const std::string& name) {
+  int status = 0;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status)
+                             : nullptr,
+      &std::free);
+  return plain ? plain.get() : name;
+}
+
+/// "function at file:line" from the file's own symbols, if binutils is installed and it has any.
+std::string look_up_frame(const std::string& file, const std::string& offset) {
+  const Descriptor answer = make_memory_file();
+  try {
+    const Process tool({{"addr2line", "--functions", "--demangle", "--exe=" + file, offset},
+                        {},
+                        {{1, answer.get()}, {2, answer.get()}}});
+    if (tool.wait_until(Clock::now() + std::chrono::seconds(5)) != Ending{}) {
+      return "";
+    }
+  } catch (const EnvironmentError&) {
+    return "";
+  }
+  const std::string text = read_tail(answer, 1 << 16);
+  const auto lines = split(trim(text), '\n');
+  if (lines.size() != 2 || lines[0] == "??") {
+    return "";
+  }
+  const std::string_view place = lines[1].substr(0, lines[1].find(" (discriminator"));
+  const bool has_line = !place.ends_with('?') && !place.ends_with(":0");
+  return one_line(lines[0], 160) + (has_line ? " at " + one_line(place) : "");
+}
+
+std::vector<std::string> native_frames(const std::string& text, bool under_python) {
+  const size_t most = under_python ? kMostNativeFramesUnderPython : kMostNativeFrames;
+  std::vector<std::string> frames;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = split(line, '\t');
+    if (fields.size() != 3 || frames.size() == most) {
+      break;
+    }
+    const std::string file = std::filesystem::path(fields[0]).filename();
+    if (std::ranges::any_of(kUnhelpfulFiles, [&](auto it) { return file.starts_with(it); })) {
+      continue;
+    }
+    // The loader knows only exported names. For a library without its symbols, addr2line would
+    // guess the nearest of those, so it is asked about programs alone.
+    std::string name = one_line(demangle(std::string(fields[2])), 160);
+    if (name.empty() && file.find(".so") == std::string::npos) {
+      name = look_up_frame(std::string(fields[0]), std::string(fields[1]));
+    }
+    const std::string place = one_line(file + "+" + std::string(fields[1]));
+    if (!name.empty()) {
+      frames.push_back(name.append(" (").append(place).append(")"));
+    } else if (!under_python) {
+      frames.push_back(place);
+    }
+  }
+  return frames;
+}
+
+}  // namespace
+
+std::string describe_work(const std::string& name) {
+  if (name.starts_with("cuMemcpy")) {
+    return "copy " + one_line(name);
+  }
+  if (name.starts_with("cuMemset")) {
+    return "memset " + one_line(name);
+  }
+  if (name.starts_with("cuLaunch")) {
+    return "a kernel (drivers name them from CUDA 12.3 on)";
+  }
+  return name == "cuGraphLaunch" ? "a graph launch" : "kernel " + one_line(demangle(name), 400);
+}
+
+std::vector<std::string> host_stack(const preload::Trace& trace, const preload::Record& record) {
+  std::vector<std::string> frames;
+  const std::string python = trace.text(record.python_stack);
+  for (const std::string_view line : split(python, '\n')) {
+    if (trim(line).starts_with("File ") && frames.size() < kMostPythonFrames) {
+      frames.push_back(one_line(line));
+    }
+  }
+  const auto native = native_frames(trace.text(record.native_stack), !frames.empty());
+  frames.insert(frames.end(), native.begin(), native.end());
+  return frames;
+}
+
+std::string format_stack(const std::vector<std::string>& frames, const std::string& indent) {
+  std::string text;
+  for (const std::string& frame : frames) {
+    text.append(indent).append(frame).append("\n");
+  }
+  return text;
+}
+
+}  // namespace gpufuzz::exec
