@@ -3,51 +3,68 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-
-#include "backends/protocol/process.h"
 
 namespace gpufuzz {
 namespace {
 
-std::vector<std::string> builtin_command() { return {companion_file("gpufuzz-builtin")}; }
+std::vector<std::string> builtin_command(const Environment& /*environment*/) {
+  return {companion_file("gpufuzz-builtin")};
+}
 
 /// The program that the variable names, or else `usual`. `advice` says how to get it.
-std::string find_program(const char* variable, const std::string& usual, const char* advice) {
-  const char* given = std::getenv(variable);
-  std::string program = given != nullptr && *given != '\0' ? given : usual;
-  const char* path = std::getenv("PATH");
+std::string find_program(const Environment& environment, const char* variable,
+                         const std::string& usual, const char* advice) {
+  const std::string given = variable_in(environment, variable);
+  std::string program = given.empty() ? usual : given;
+  const std::string path = variable_in(environment, "PATH");
   const auto is_in = [&](std::string_view folder) {
     return access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0;
   };
-  if (program.find('/') != std::string::npos
-          ? !is_in("")
-          : std::ranges::none_of(split(path != nullptr ? path : "", ':'), is_in)) {
+  if (program.find('/') != std::string::npos ? !is_in("")
+                                             : std::ranges::none_of(split(path, ':'), is_in)) {
     throw BackendMissing("there is no program " + in_quotes(program) + "; " + advice +
                          ", and put it on the PATH or in $" + variable);
   }
   return program;
 }
 
-std::vector<std::string> accelerate_command() {
-  return {find_program("GPUFUZZ_ACCELERATE", "gpufuzz-accelerate",
+std::vector<std::string> accelerate_command(const Environment& environment) {
+  return {find_program(environment, "GPUFUZZ_ACCELERATE", "gpufuzz-accelerate",
                        "build backends/accelerate with GHC and cabal (see docs/accelerate.md)")};
 }
 
-std::vector<std::string> sycl_command() {
-  return {find_program("GPUFUZZ_SYCL", find_companion("gpufuzz-sycl").value_or("gpufuzz-sycl"),
+std::vector<std::string> sycl_command(const Environment& environment) {
+  return {find_program(environment, "GPUFUZZ_SYCL",
+                       find_companion("gpufuzz-sycl").value_or("gpufuzz-sycl"),
                        "build it with AdaptiveCpp or DPC++ (see docs/sycl.md)")};
 }
 
-std::vector<std::string> julia_command() {
-  return {find_program("GPUFUZZ_JULIA", "julia", "install Julia 1.10 or later (see docs/julia.md)"),
+std::vector<std::string> julia_command(const Environment& environment) {
+  return {find_program(environment, "GPUFUZZ_JULIA", "julia",
+                       "install Julia 1.10 or later (see docs/julia.md)"),
           "--startup-file=no", companion_file("workers/julia/worker.jl")};
+}
+
+std::vector<std::string> torch_command(const Environment& environment) {
+  return python_worker("torch", environment);
+}
+
+std::vector<std::string> torch_compile_command(const Environment& environment) {
+  return python_worker("torch-compile", environment);
+}
+
+std::vector<std::string> cupy_command(const Environment& environment) {
+  return python_worker("cupy", environment);
+}
+
+std::vector<std::string> jax_command(const Environment& environment) {
+  return python_worker("jax", environment);
 }
 
 struct BackendRow {
   std::string_view name;
   std::string_view device;
-  std::vector<std::string> (*command)();
+  std::vector<std::string> (*command)(const Environment&);
   std::string_view eager = name;  ///< The same runtime without its compiler.
 };
 
@@ -55,13 +72,13 @@ struct BackendRow {
 constexpr auto kBackends = std::to_array<BackendRow>({
     {"builtin", "cuda", builtin_command},
     {"builtin", "sim", builtin_command},
-    {"torch", "cuda", [] { return python_worker("torch"); }},
-    {"torch", "cpu", [] { return python_worker("torch"); }},
-    {"torch-compile", "cuda", [] { return python_worker("torch-compile"); }, "torch"},
-    {"torch-compile", "cpu", [] { return python_worker("torch-compile"); }, "torch"},
-    {"cupy", "cuda", [] { return python_worker("cupy"); }},
-    {"jax", "cuda", [] { return python_worker("jax"); }},
-    {"jax", "cpu", [] { return python_worker("jax"); }},
+    {"torch", "cuda", torch_command},
+    {"torch", "cpu", torch_command},
+    {"torch-compile", "cuda", torch_compile_command, "torch"},
+    {"torch-compile", "cpu", torch_compile_command, "torch"},
+    {"cupy", "cuda", cupy_command},
+    {"jax", "cuda", jax_command},
+    {"jax", "cpu", jax_command},
     {"accelerate", "ptx", accelerate_command},
     {"accelerate", "interpreter", accelerate_command},
     {"sycl", "cuda", sycl_command},
@@ -98,13 +115,14 @@ std::string canonical_backend(const std::string& backend) {
   return name;
 }
 
-std::vector<WorkerSpec> backend_specs(const std::string& backend) {
+std::vector<WorkerSpec> backend_specs(const std::string& backend, const Environment& environment) {
   const std::string name = canonical_backend(backend);
   std::vector<WorkerSpec> specs;
   for (const BackendRow& row : kBackends) {
     if (is_named(row, name)) {
       const bool on_gpu = std::ranges::count(kHostDevices, row.device) == 0;
-      specs.push_back({full_name(row), row.command(), {std::string(row.device)}, on_gpu});
+      specs.push_back(
+          {full_name(row), row.command(environment), {std::string(row.device)}, on_gpu});
     }
   }
   return specs;
@@ -115,14 +133,14 @@ std::string eager_backend(const std::string& backend) {
   return row == kBackends.end() ? backend : full_name({row->eager, row->device});
 }
 
-std::string python_program() {
-  const char* python = std::getenv("GPUFUZZ_PYTHON");
-  return python != nullptr && *python != '\0' ? python : "python3";
+std::string python_program(const Environment& environment) {
+  const std::string python = variable_in(environment, "GPUFUZZ_PYTHON");
+  return python.empty() ? "python3" : python;
 }
 
-std::vector<std::string> python_worker(const std::string& runtime) {
+std::vector<std::string> python_worker(const std::string& runtime, const Environment& environment) {
   const std::string folder = runtime.substr(0, runtime.find('-'));
-  return {python_program(), companion_file("workers/" + folder + "/worker.py"), runtime};
+  return {python_program(environment), companion_file("workers/" + folder + "/worker.py"), runtime};
 }
 
 WorkerSpec own_worker_spec(const std::string& command) {

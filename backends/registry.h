@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/protocol/messages.h"
+#include "backends/protocol/process.h"
 
 namespace gpufuzz {
 
@@ -22,6 +23,8 @@ struct WorkerSpec {
   Start start;
   bool preload = false;  ///< It may use CUDA, so it runs under the preloaded library.
   std::string gpu;       ///< The only one that it is to see. If empty, it sees what we see.
+  Environment environment;
+  Clock::time_point give_up = Clock::time_point::max();  ///< After this, nothing waits for it.
 };
 
 /// Every NAME:DEVICE that this gpufuzz has a worker for.
@@ -32,16 +35,18 @@ std::string canonical_backend(const std::string& backend);
 
 /// The workers to try for NAME[:DEVICE], in order: a bare NAME stands for each of its devices.
 /// Throws InputError, or EnvironmentError if the worker's files are missing.
-std::vector<WorkerSpec> backend_specs(const std::string& backend);
+std::vector<WorkerSpec> backend_specs(const std::string& backend,
+                                      const Environment& environment = {});
 
 /// torch:cuda for torch-compile:cuda. Any backend that can run op by op stands for itself.
 std::string eager_backend(const std::string& backend);
 
 /// $GPUFUZZ_PYTHON, or else python3.
-std::string python_program();
+std::string python_program(const Environment& environment = {});
 
 /// The command of a worker that is written in Python, by its NAME.
-std::vector<std::string> python_worker(const std::string& runtime);
+std::vector<std::string> python_worker(const std::string& runtime,
+                                       const Environment& environment = {});
 
 /// Anyone's own worker. The command is split into words, and never seen by a shell.
 WorkerSpec own_worker_spec(const std::string& command);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "program/capabilities.h"
@@ -98,6 +99,17 @@ inline Ball ball_multiply(Ball left, Ball right, const Rounding& rounding) {
                                      left.radius * right.radius);
 }
 
+/// A backend that flushes subnormal numbers finds them all equal to zero, and may then pick any of
+/// them unflushed. This is how much further from `picked` that can be, beyond the radius of
+/// `other`.
+inline double flushed_tie(Ball picked, Ball other) {
+  const auto may_be_flushed = [](Ball ball) {
+    return std::abs(ball.value) <= ball.radius &&
+           std::abs(ball.value) < std::numeric_limits<float>::min();
+  };
+  return may_be_flushed(picked) && may_be_flushed(other) ? std::abs(picked.value) : 0;
+}
+
 /// The larger of two, or with a `sign` of -1 the smaller. NaN wins.
 inline Ball ball_extreme(Ball left, Ball right, double sign) {
   if (left.radius == kUndetermined || right.radius == kUndetermined) {
@@ -110,7 +122,9 @@ inline Ball ball_extreme(Ball left, Ball right, double sign) {
   const Ball& winner = left_wins ? left : right;
   const bool apart =
       std::abs(left.value - right.value) > (left.radius + right.radius) * kRadiusSlack;
-  return apart ? winner : Ball{winner.value, std::max(left.radius, right.radius)};
+  return apart ? winner
+               : Ball{winner.value, std::max(left.radius, right.radius) +
+                                        flushed_tie(winner, left_wins ? right : left)};
 }
 
 /// Whether every value in one ball compares with every value in the other as their centres do.

@@ -161,6 +161,8 @@ Bytes input_bytes(const Program& program, const Accuracy& accuracy, size_t data_
   return bytes;
 }
 
+bool is_undetermined(const Expected& expected) { return undetermined_share(expected) == 1; }
+
 double undetermined_share(const Expected& expected) {
   int64_t undetermined = 0;
   int64_t elements = 0;

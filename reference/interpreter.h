@@ -52,6 +52,9 @@ Expected evaluate(const Program& program, const Accuracy& accuracy, size_t data_
 /// The elements of all its inputs, one after the other. The accuracy only picks the Memo.
 Bytes input_bytes(const Program& program, const Accuracy& accuracy, size_t data_set);
 
+/// Whether the outputs have elements, and none of them is determined.
+bool is_undetermined(const Expected& expected);
+
 /// The share of the outputs' elements that are undetermined; see undetermined_count().
 double undetermined_share(const Expected& expected);
 

@@ -171,7 +171,8 @@ Array sort(const Call& call) {
     std::ranges::sort(line, before);
     for (int64_t i = 0; i < view.extent; ++i) {
       result.copy_element(place(i), x, line[i]);
-      result.set_radius(place(i), radius);
+      const Ball own = x.reals.empty() ? Ball() : x.ball(line[i]);
+      result.set_radius(place(i), radius + flushed_tie(own, own));
     }
   }
   return result;

@@ -20,15 +20,8 @@ struct MergedRun {
   bool counts = true;
 };
 
-std::string merge_problem(const Summary& run) {
-  const std::string problem = problem_of(run);
-  return problem.empty() && run.state == RunState::Interrupted
-             ? "it is unfinished: it was interrupted"
-             : problem;
-}
-
 std::string outcome_of(const Summary& run) {
-  const std::string problem = merge_problem(run);
+  const std::string problem = problem_of(run);
   if (run.role == Role::Canary) {
     return problem.empty() && !run.findings.empty() ? "caught, as " + run.findings[0].id : problem;
   }
@@ -51,6 +44,7 @@ std::vector<MergedRun> runs_in(const std::vector<MergeInput>& inputs) {
       part.findings.clear();
       part.replayed.clear();
       part.unsorted.clear();
+      part.lost.clear();
     }
   }
   return runs;
@@ -69,7 +63,7 @@ std::string campaign_key(const MergedRun& run) {
 /// Of the attempts at one shard, the one that got furthest counts.
 void discount_repeats(std::vector<MergedRun>& runs) {
   const auto merit = [](const MergedRun& run) {
-    return std::pair(merge_problem(run.summary).empty(), run.summary.totals().cases);
+    return std::pair(problem_of(run.summary).empty(), run.summary.totals().cases);
   };
   std::map<std::pair<std::string, uint64_t>, MergedRun*> best;
   for (MergedRun& run : runs) {
@@ -114,6 +108,11 @@ void add_totals(Summary& total, const Summary& run) {
   total.lost_cases += run.lost_cases;
   total.out_of_memory += run.out_of_memory;
   total.skipped += run.skipped;
+  total.unanswered += run.unanswered;
+  total.unsorted_cases += run.unsorted_cases;
+  total.avoided_cases += run.avoided_cases;
+  total.time_spent.add(run.time_spent);
+  total.baseline = run.baseline.empty() ? total.baseline : run.baseline;
   for (const auto& [name, family] : run.families) {
     total.families[name].cases += family.cases;
     total.families[name].undetermined += family.undetermined;
@@ -187,10 +186,12 @@ void add_findings(std::vector<Finding>& total, const std::vector<Finding>& more,
     }
     matched[i] = true;
     const uint64_t sightings = total[i].sightings + (counts ? finding.sightings : 0);
+    const uint64_t avoided = total[i].avoided + (counts ? finding.avoided : 0);
     if (is_better_repro(finding, total[i])) {
       total[i] = finding;
     }
     total[i].sightings = sightings;
+    total[i].avoided = avoided;
   }
 }
 
@@ -204,7 +205,7 @@ Summary combine(const std::vector<MergeInput>& inputs) {
   std::vector<bool> input_counts(inputs.size());
   for (const MergedRun& run : runs) {
     total.parts.push_back(run.summary);
-    if (const std::string problem = merge_problem(run.summary); run.counts && !problem.empty()) {
+    if (const std::string problem = problem_of(run.summary); run.counts && !problem.empty()) {
       total.problems.push_back(
           run.name + (run.summary.backend.empty() ? "" : " (" + describe_run(run.summary) + ")") +
           ": " + problem);
@@ -231,12 +232,33 @@ Summary combine(const std::vector<MergeInput>& inputs) {
       if (input_counts[i] == counts && input.role != Role::Canary) {
         add_findings(total.findings, input.findings, counts);
         total.unsorted.insert(total.unsorted.end(), input.unsorted.begin(), input.unsorted.end());
+        total.lost.insert(total.lost.end(), input.lost.begin(), input.lost.end());
         std::ranges::copy_if(input.replayed, std::back_inserter(total.replayed),
                              [&](const Replayed&) { return counts; });
       }
     }
   }
   return total;
+}
+
+Changes compare_with(const Summary& previous, const Summary& now) {
+  const auto entries_of = [](const Summary& summary) {
+    std::map<std::pair<std::string, std::string>, Changes::Entry> entries;
+    for (const Finding& finding : summary.findings) {
+      entries[{finding.target, finding.id}] = {finding.id, finding.target, finding.detail};
+    }
+    return entries;
+  };
+  auto before = entries_of(previous);
+  Changes changes;
+  for (auto& [key, entry] : entries_of(now)) {
+    auto& list = before.erase(key) > 0 ? changes.still_there : changes.fresh;
+    list.push_back(std::move(entry));
+  }
+  for (auto& [key, entry] : before) {
+    changes.gone.push_back(std::move(entry));
+  }
+  return changes;
 }
 
 }  // namespace gpufuzz

@@ -15,4 +15,7 @@ struct MergeInput {
 /// A canary adds nothing but its outcome.
 Summary combine(const std::vector<MergeInput>& inputs);
 
+/// Findings are the same if they have one id on one target.
+Changes compare_with(const Summary& previous, const Summary& now);
+
 }  // namespace gpufuzz

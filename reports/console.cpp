@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <condition_variable>
 #include <cstdlib>
 #include <iostream>
 
@@ -61,6 +62,8 @@ std::string coloured(const std::string& text) {
 
 Console::Console()
     : out_(std::cout),
+      log_(&std::cerr),
+      interval_(std::chrono::seconds(30)),
       on_terminal_(is_able_terminal(STDERR_FILENO)),
       in_colour_(is_able_terminal(STDOUT_FILENO) && variable("NO_COLOR").empty()) {}
 
@@ -79,10 +82,25 @@ void Console::say(const std::string& text) {
   out_ << (in_colour_ ? coloured(printable(text)) : printable(text)) << "\n" << std::flush;
 }
 
+void Console::log_progress(const std::stop_token& closing) {
+  std::condition_variable_any sleep;
+  std::unique_lock lock(mutex_);
+  while (!sleep.wait_for(lock, closing, interval_, [&] { return closing.stop_requested(); })) {
+    *log_ << printable(latest_) << "\n" << std::flush;
+  }
+}
+
 void Console::progress(const std::string& text) {
   const std::lock_guard lock(mutex_);
+  if (!on_terminal_) {
+    latest_ = text;
+    if (log_ != nullptr && !logger_.joinable()) {
+      logger_ = std::jthread([this](const std::stop_token& closing) { log_progress(closing); });
+    }
+    return;
+  }
   const auto now = std::chrono::steady_clock::now();
-  if (!on_terminal_ || now - shown_ < std::chrono::milliseconds(100)) {
+  if (now - shown_ < std::chrono::milliseconds(100)) {
     return;
   }
   // A line that wraps could not be erased.
@@ -127,7 +145,30 @@ std::string describe_finding(const Finding& finding, const std::string& repro) {
       text += fmt::format("    {:.120}\n", line);
     }
   }
+  text += finding.signature.empty() ? "" : "  signature: " + finding.signature + "\n";
+  text += finding.baseline ? "  baseline: " + describe_baseline(*finding.baseline) + "\n" : "";
   return text + "  replay: " + finding.replay;
+}
+
+std::string describe_baseline(const BaselineRate& rate) {
+  if (rate.runs == 0) {
+    return "the case cannot run there";
+  }
+  return (rate.fails > 0 ? "no regression: there it " : "a regression: there it ") +
+         describe_rate(rate.fails, rate.runs);
+}
+
+std::string describe_changes(const Changes& changes) {
+  std::string text;
+  for (const auto& [word, entries] : {std::pair{"new", changes.fresh},
+                                      {"still there", changes.still_there},
+                                      {"gone", changes.gone}}) {
+    for (const Changes::Entry& entry : entries) {
+      text += fmt::format("{}: {} on {}\n", word, entry.id, entry.target);
+    }
+  }
+  return text + fmt::format("since the previous run: {} new, {} still there, {} gone",
+                            changes.fresh.size(), changes.still_there.size(), changes.gone.size());
 }
 
 std::string describe_progress(const Summary& summary) {
@@ -151,6 +192,21 @@ std::string describe_summary(const Summary& summary) {
   if (summary.lost_cases + summary.out_of_memory > 0) {
     text += fmt::format("not judged: {} lost, {} out of memory as the contract allows\n",
                         summary.lost_cases, summary.out_of_memory);
+  }
+  if (summary.avoided_cases > 0) {
+    text += "steered around known bugs: " + counted(summary.avoided_cases, "case") + "\n";
+  }
+  if (summary.unsorted_cases > 0) {
+    text += fmt::format("unsorted: {} without a verdict, {} kept\n",
+                        counted(summary.unsorted_cases, "failure"), summary.unsorted.size());
+  }
+  if (const double total = summary.time_spent.total(); total > 0) {
+    std::vector<std::string> parts;
+    for (const Activity activity : all_of<Activity>()) {
+      parts.push_back(fmt::format("{} {:.0f}%", name_of(activity),
+                                  100 * std::max(summary.time_spent[activity], 0.0) / total));
+    }
+    text += "the workers' time: " + join(parts) + "\n";
   }
   return text + fmt::format("{} in {:.1f} s ({:.0f}/s): {}",
                             counted(summary.totals().cases, "case"), summary.seconds,

@@ -4,35 +4,45 @@
 #include <mutex>
 #include <ostream>
 #include <string>
+#include <thread>
 
 #include "reports/summary.h"
 
 namespace gpufuzz {
 
-/// Text for a person, with a line of progress below it if that is a terminal. Any thread may write.
+/// Text for a person, with a line of progress. Any thread may write.
 class Console {
  public:
-  /// Standard output, with progress on standard error if that is a terminal. A terminal gets
-  /// colour too, unless NO_COLOR is set.
+  /// Standard output, with progress on standard error. A terminal gets colour too, unless NO_COLOR
+  /// is set.
   Console();
   /// Without progress.
   explicit Console(std::ostream& out) : out_(out) {}
+  /// With the latest progress as a plain line on `log`, once in each `interval`.
+  Console(std::ostream& out, std::ostream& log, std::chrono::milliseconds interval)
+      : out_(out), log_(&log), interval_(interval) {}
   ~Console();
 
   /// Prints `text` and a line end. Control characters in it never reach the terminal.
   void say(const std::string& text);
-  /// Replaces the line of progress, at most ten times a second.
+  /// On a terminal this replaces the line of progress, at most ten times a second. Elsewhere the
+  /// latest progress is printed every 30 s, so that a CI job shows that it is alive.
   void progress(const std::string& text);
 
  private:
   void erase_progress();
+  void log_progress(const std::stop_token& closing);
 
   std::mutex mutex_;
   std::ostream& out_;
+  std::ostream* log_ = nullptr;
+  std::chrono::milliseconds interval_{};
   bool on_terminal_ = false;
   bool in_colour_ = false;
   bool showing_ = false;
   std::chrono::steady_clock::time_point shown_;
+  std::string latest_;
+  std::jthread logger_;
 };
 
 /// create_output_folder(), which says so if the results go to another folder than `wanted`.
@@ -47,6 +57,10 @@ std::string describe_rate(int64_t fails, int64_t runs);
 /// `repro` is the reduced program, which is shown if it is short.
 std::string describe_finding(const Finding& finding, const std::string& repro);
 
+/// "a regression: there it fails 0 of 20, so below 14%".
+std::string describe_baseline(const BaselineRate& rate);
+
+std::string describe_changes(const Changes& changes);
 std::string describe_progress(const Summary& summary);
 std::string describe_summary(const Summary& summary);
 

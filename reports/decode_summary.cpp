@@ -119,6 +119,11 @@ Finding decode_finding(const nlohmann::json& json) {
   fields.read("link", finding.link);
   fields.read("granule", finding.memory.granule);
   fields.read("lazy", finding.lazy);
+  fields.read("signature", finding.signature);
+  fields.read("avoided", finding.avoided);
+  fields.with("baseline", [&](const nlohmann::json& rate) {
+    finding.baseline = {rate.at("fails").get<int64_t>(), rate.at("runs").get<int64_t>()};
+  });
   fields.read_list("files", finding.files, [](const nlohmann::json& item) {
     Attachment file{item.at("label").get<std::string>()};
     SummaryFields::convert(item.at("path"), file.path);
@@ -176,6 +181,13 @@ void decode_totals(const SummaryFields& fields, Summary& summary) {
   fields.read("executions", summary.executions);
   fields.read("seconds", summary.seconds);
   fields.read("lost_cases", summary.lost_cases);
+  fields.read("unanswered_cases", summary.unanswered);
+  fields.read("avoided_cases", summary.avoided_cases);
+  fields.with("time_spent", [&](const nlohmann::json& spent) {
+    for (const Activity activity : all_of<Activity>()) {
+      SummaryFields(spent).read(name_of(activity).c_str(), summary.time_spent[activity]);
+    }
+  });
   fields.read("out_of_memory", summary.out_of_memory);
   fields.read("skipped", summary.skipped);
   fields.with("families", [&](const nlohmann::json& families) {
@@ -241,6 +253,14 @@ Summary decode_summary(const nlohmann::json& json) {
     std::filesystem::path path;
     SummaryFields::convert(item, path);
     return path;
+  });
+  summary.unsorted_cases = summary.unsorted.size();
+  fields.read("unsorted_cases", summary.unsorted_cases);
+  fields.read("baseline", summary.baseline);
+  fields.read_list("lost", summary.lost, [](const nlohmann::json& item) {
+    LostCase lost{.detail = item.at("detail").get<std::string>()};
+    SummaryFields::convert(item.at("case"), lost.path);
+    return lost;
   });
   return summary;
 }

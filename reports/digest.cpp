@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <ranges>
 
 #include "program/files.h"
 #include "program/parse.h"
@@ -13,6 +14,7 @@ namespace gpufuzz {
 namespace {
 
 constexpr size_t kLinesOfCase = 80;
+constexpr size_t kMostUnsortedNamed = 10;
 constexpr size_t kLinesOfLog = 30;
 constexpr size_t kShownLineBytes = 200;
 constexpr std::streamsize kMostBytesRead = 256 << 10;
@@ -58,9 +60,9 @@ std::vector<NamedText> commands_for(const Finding& finding, bool is_case) {
   if (is_case) {
     commands.push_back({"Find the commit", "git bisect run " + command("replay --bisect")});
     commands.push_back({"Test a fix around it", command("--from")});
-    if (!finding.known) {
-      commands.push_back({"Mark it as known", command("corpus add")});
-    }
+  }
+  if (!finding.known) {
+    commands.push_back({"Mark it as known", command("corpus add")});
   }
   return commands;
 }
@@ -81,6 +83,15 @@ ShownFinding show_finding(const Finding& finding, const Summary& summary,
   if (const auto log = std::ranges::find(finding.files, kLogLabel, &Attachment::label);
       log != finding.files.end()) {
     shown.log = some_lines(read_start(folder / log->path).value_or(""), kLinesOfLog, true);
+  }
+  if (!finding.signature.empty()) {
+    shown.traits.push_back({"Signature", finding.signature});
+  }
+  if (finding.avoided > 0) {
+    shown.traits.push_back({"Avoided", "in " + counted(finding.avoided, "case")});
+  }
+  if (finding.baseline) {
+    shown.traits.push_back({"Baseline", describe_baseline(*finding.baseline)});
   }
   shown.commands = commands_for(finding, finding.reduced.extension() == ".case");
   return shown;
@@ -133,20 +144,32 @@ std::vector<NamedText> facts_of(const Summary& summary) {
   add("Case numbers", describe_indices(summary.coverage.indices));
   add("GPUs", join(summary.gpus));
   add("Executions", std::to_string(summary.executions));
-  add("Not judged", fmt::format("{} lost, {} out of memory as the contract allows, {} skipped",
-                                summary.lost_cases, summary.out_of_memory, summary.skipped));
+  add("Not judged",
+      fmt::format("{} lost, {} out of memory as the contract allows, {} skipped, {} unsorted",
+                  summary.lost_cases, summary.out_of_memory, summary.skipped,
+                  summary.unsorted_cases));
+  add("Steered around known bugs",
+      summary.avoided_cases > 0 ? counted(summary.avoided_cases, "case") : "");
+  add("Baseline", join(summary.baseline, " "));
   add("Undetermined elements", fmt::format("{:.3f}%", 100 * summary.totals().undetermined_share()));
   return facts;
 }
 
 std::vector<std::string> remarks_on(const Summary& summary) {
   std::vector<std::string> remarks;
-  if (summary.state == RunState::Interrupted) {
-    remarks.emplace_back("The run was interrupted before its end.");
+  if (summary.lost_cases > 0) {
+    remarks.push_back("The run lost " + counted(summary.lost_cases, "case") + ".");
   }
-  for (const auto& path : summary.unsorted) {
-    remarks.push_back(path.string() +
-                      " failed as the run ended, and is not confirmed. Reduce it with --reduce.");
+  for (const LostCase& lost : summary.lost) {
+    remarks.push_back(lost.path.string() + " is lost: " + lost.detail + ".");
+  }
+  if (summary.unsorted_cases > 0) {
+    remarks.push_back(
+        fmt::format("The run has no verdict on {}, and kept {}. Reduce one with --reduce.",
+                    counted(summary.unsorted_cases, "failure"), summary.unsorted.size()));
+  }
+  for (const auto& path : summary.unsorted | std::views::take(kMostUnsortedNamed)) {
+    remarks.push_back(path.string() + " failed, and is not confirmed.");
   }
   for (const Replayed& row : summary.replayed) {
     if (row.outcome == Replayed::Outcome::Failed && row.finding.empty()) {
@@ -174,9 +197,11 @@ std::string describe_run(const Summary& run) {
 }
 
 std::string problem_of(const Summary& run) {
-  return !run.error.empty()               ? run.error
-         : run.state == RunState::Running ? "it is unfinished: it is still running, or was killed"
-                                          : "";
+  if (!run.error.empty() || run.state == RunState::Finished) {
+    return run.error;
+  }
+  return run.state == RunState::Running ? "it is unfinished: it is still running, or was killed"
+                                        : "it is unfinished: it was interrupted";
 }
 
 Digest::Digest(const Summary& of, const std::filesystem::path& folder)
@@ -210,6 +235,23 @@ Digest::Digest(const Summary& of, const std::filesystem::path& folder)
     runs.rows.push_back({part.folder.string(), describe_run(part),
                          std::to_string(part.totals().cases), describe_time(part.seconds),
                          part.outcome});
+  }
+  changes.columns = {"Since then", "Finding", "On", "Detail"};
+  if (const auto& since = of.changes) {
+    for (const auto& [word, entries] : {std::pair{"new", since->fresh},
+                                        {"still there", since->still_there},
+                                        {"gone", since->gone}}) {
+      for (const auto& [id, target, detail] : entries) {
+        changes.rows.push_back({word, id, target, detail});
+      }
+    }
+  }
+  time.columns = {"Activity", "Summed over the workers", "Share"};
+  for (const Activity activity :
+       of.time_spent.total() > 0 ? all_of<Activity>() : std::vector<Activity>()) {
+    const double seconds = std::max(of.time_spent[activity], 0.0);
+    time.rows.push_back({name_of(activity), describe_time(seconds),
+                         fmt::format("{:.0f}%", 100 * seconds / of.time_spent.total())});
   }
   replayed.columns = {"Case", "On", "Outcome", "Detail", "Note"};
   for (const Replayed& row : of.replayed) {

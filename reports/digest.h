@@ -19,6 +19,7 @@ struct ShownFinding {
   std::optional<Case> parsed;
   std::string log;  ///< Its end.
   std::vector<NamedText> commands;
+  std::vector<NamedText> traits;  ///< Its signature, the cases that avoided it, and the baseline.
 };
 
 struct Table {
@@ -42,6 +43,8 @@ struct Digest {
   std::vector<NamedText> facts;        ///< Versions, flags, and what was not judged.
   Table runs;                          ///< A row for each part of a merge.
   Table replayed;
+  Table changes;  ///< Since the previous result folder.
+  Table time;
 };
 
 /// "search of torch:cuda, seed 7, shard 1/4".

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "program/files.h"
@@ -54,7 +55,12 @@ OrderedJson finding_json(const Finding& finding) {
                    {"note", finding.note},
                    {"link", finding.link},
                    {"granule", finding.memory.granule},
-                   {"lazy", finding.lazy}};
+                   {"lazy", finding.lazy},
+                   {"signature", finding.signature},
+                   {"avoided", finding.avoided}};
+  if (const auto& rate = finding.baseline) {
+    json["baseline"] = {{"fails", rate->fails}, {"runs", rate->runs}};
+  }
   json["files"] = list_json(finding.files, [](const Attachment& file) {
     return OrderedJson{{"label", file.label}, {"path", file.path.string()}};
   });
@@ -91,6 +97,22 @@ OrderedJson replayed_json(const Replayed& row) {
           {"detail", row.detail}, {"note", row.note},     {"finding", row.finding}};
 }
 
+OrderedJson time_json(const TimeSpent& spent) {
+  OrderedJson json;
+  for (const Activity activity : all_of<Activity>()) {
+    json[name_of(activity)] = std::round(std::max(spent[activity], 0.0) * 1e6) / 1e6;
+  }
+  return json;
+}
+
+OrderedJson lost_json(const LostCase& lost) {
+  return {{"case", lost.path.string()}, {"detail", lost.detail}};
+}
+
+OrderedJson change_json(const Changes::Entry& entry) {
+  return {{"id", entry.id}, {"target", entry.target}, {"detail", entry.detail}};
+}
+
 OrderedJson summary_json(const Summary& summary) {
   OrderedJson json{
       {"format", kSummaryFormat},
@@ -107,7 +129,11 @@ OrderedJson summary_json(const Summary& summary) {
       {"cases", summary.totals().cases},
       {"executions", summary.executions},
       {"seconds", summary.seconds},
+      {"time_spent", time_json(summary.time_spent)},
       {"lost_cases", summary.lost_cases},
+      {"unanswered_cases", summary.unanswered},
+      {"unsorted_cases", summary.unsorted_cases},
+      {"avoided_cases", summary.avoided_cases},
       {"out_of_memory", summary.out_of_memory},
       {"skipped", summary.skipped},
       {"undetermined_share", summary.totals().undetermined_share()},
@@ -118,6 +144,8 @@ OrderedJson summary_json(const Summary& summary) {
       {"coverage", coverage_json(summary.coverage)},
       {"findings", list_json(summary.findings, finding_json)},
       {"unsorted", list_json(summary.unsorted, [](const auto& path) { return path.string(); })},
+      {"lost", list_json(summary.lost, lost_json)},
+      {"baseline", summary.baseline},
       {"replayed", list_json(summary.replayed, replayed_json)},
       {"error", summary.error}};
   for (const auto& [name, family] : summary.families) {
@@ -126,6 +154,11 @@ OrderedJson summary_json(const Summary& summary) {
   }
   if (const auto& plan = summary.plan) {
     json["plan"] = {{"shard", plan->shard}, {"shards", plan->shards}, {"flags", plan->flags}};
+  }
+  if (const auto& changes = summary.changes) {
+    json["previous"] = {{"new", list_json(changes->fresh, change_json)},
+                        {"still_there", list_json(changes->still_there, change_json)},
+                        {"gone", list_json(changes->gone, change_json)}};
   }
   if (summary.role == Role::Merge) {
     json["problems"] = summary.problems;

@@ -45,6 +45,9 @@ std::string junit_body(const ShownFinding& shown) {
   std::string body = finding.detail + "\n" + shown.rate + "\n";
   body += finding.note.empty() ? "" : finding.note + "\n";
   body += finding.link.empty() ? "" : finding.link + "\n";
+  for (const auto& [name, text] : shown.traits) {
+    body.append(name).append(": ").append(text).append("\n");
+  }
   body += "\n" + shown.text + "\n" + finding.replay + "\n";
   return body + (shown.log.empty() ? "" : "\nThe worker's log:\n" + shown.log);
 }
@@ -78,14 +81,17 @@ std::string junit_report(const Digest& digest) {
   }
   for (const Summary& run :
        summary.role == Role::Merge ? std::span(summary.parts) : std::span(&summary, 1)) {
-    if (problem_of(run).empty() && run.state == RunState::Finished) {
+    if (problem_of(run).empty()) {
       suite.add(run.label(), "the " + name_of(run.role) + " ran to its end", "",
                 describe_run(run) + ": " + std::to_string(run.totals().cases) + " cases");
     }
   }
-  if (summary.state == RunState::Interrupted) {
-    suite.add(summary.label(), "the " + name_of(summary.role) + " ran to its end", "skipped",
-              "it was interrupted");
+  for (const auto& [name, count] :
+       {std::pair{"lost", summary.lost_cases}, {"unsorted", summary.unsorted_cases}}) {
+    if (count > 0) {
+      suite.add(summary.label(), std::string(name) + " cases", "skipped",
+                fmt::format("{} {}", count, name), join(digest.remarks, "\n"));
+    }
   }
   return suite.text(summary.seconds);
 }

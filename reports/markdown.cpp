@@ -7,7 +7,7 @@
 namespace gpufuzz {
 namespace {
 
-/// No section grows past this by more than one item, and there are seven of them.
+/// No section grows past this by more than one item, and there are eight of them.
 constexpr size_t kSectionBytes = 100 << 10;
 
 template <class Item, class Format>
@@ -52,6 +52,9 @@ std::string markdown_finding(const ShownFinding& shown) {
         NamedText{"Link", finding.link}}) {
     text += value.empty() ? "" : fmt::format("- {}: {}\n", name, escape_markdown(value));
   }
+  for (const auto& [name, value] : shown.traits) {
+    text += fmt::format("- {}: {}\n", name, escape_markdown(value));
+  }
   text += "\n" + fenced(shown.text) + "\n" + fenced(finding.replay);
   return text + (shown.log.empty() ? "" : "\nThe worker's log:\n\n" + fenced(shown.log));
 }
@@ -70,11 +73,14 @@ std::string markdown_report(const Digest& digest) {
   });
   text += markdown_items(digest.findings, markdown_finding);
 
-  Table known{{"Finding", "On", "Seen", "Case", "Note", "Link"}};
+  Table known{{"Finding", "On", "Rate", "Seen", "Avoided", "Case", "Note", "Link"}};
   for (const ShownFinding& shown : digest.findings) {
     if (const Finding& finding = shown.finding; finding.known) {
-      known.rows.push_back({finding.id, shown.target, std::to_string(finding.sightings),
-                            finding.source, finding.note, finding.link});
+      known.rows.push_back({finding.id, shown.target, shown.rate, std::to_string(finding.sightings),
+                            std::to_string(finding.avoided),
+                            finding.source.empty() ? finding.reduced.string() : finding.source,
+                            finding.baseline ? describe_baseline(*finding.baseline) : finding.note,
+                            finding.link});
     }
   }
   Table stress{{"Stress mode", "Cases in which it took effect", "Times"}};
@@ -82,8 +88,10 @@ std::string markdown_report(const Digest& digest) {
     stress.rows.push_back({name_of(mode), std::to_string(summary.stressed_cases[mode]),
                            std::to_string(summary.stress[mode])});
   }
-  return text + markdown_table("Runs", digest.runs) + markdown_table("Known findings", known) +
-         markdown_table("Replayed cases", digest.replayed) + markdown_table("Stress", stress);
+  return text + markdown_table("Since the previous run", digest.changes) +
+         markdown_table("Runs", digest.runs) + markdown_table("Known findings", known) +
+         markdown_table("Replayed cases", digest.replayed) + markdown_table("Stress", stress) +
+         markdown_table("Time", digest.time);
 }
 
 }  // namespace gpufuzz

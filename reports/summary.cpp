@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <ctime>
+#include <numeric>
 
 #include "program/files.h"
 #include "reports/writers.h"
 
 namespace gpufuzz {
+
+double TimeSpent::total() const { return std::accumulate(seconds_.begin(), seconds_.end(), 0.0); }
+
+void TimeSpent::add(const TimeSpent& more) {
+  std::ranges::transform(seconds_, more.seconds_, seconds_.begin(), std::plus());
+}
 
 FamilyTotals Summary::totals() const {
   FamilyTotals all;

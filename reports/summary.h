@@ -25,6 +25,15 @@ struct Attachment {
 /// The label of the worker's output, whose end the reports also show.
 constexpr std::string_view kLogLabel = "worker's log";
 
+/// The label of the file that holds the earlier cases which a failure needs, if they are many.
+constexpr std::string_view kHistoryLabel = "history";
+
+/// How often a reduced case fails on the baseline. It has no runs if it cannot run there.
+struct BaselineRate {
+  int64_t fails = 0;
+  int64_t runs = 0;
+};
+
 /// One bug, however many cases showed it.
 struct Finding {
   std::string id;
@@ -51,6 +60,9 @@ struct Finding {
   std::optional<WrongValues> values;
   MemoryUse memory;
   bool lazy = false;  ///< Its backend is, so the case does not tell in what order work ran.
+  std::string signature;
+  uint64_t avoided = 0;  ///< The cases that were steered around it.
+  std::optional<BaselineRate> baseline;
 
   /// Calls `visit` with each path that is relative to the result folder.
   template <class Visit>
@@ -113,6 +125,44 @@ struct FamilyTotals {
   }
 };
 
+/// A case that has no verdict, through no fault of the runtime that could be shown.
+struct LostCase {
+  std::filesystem::path path;  ///< Relative to the result folder.
+  std::string detail;
+};
+
+/// What a worker's time goes on. Compiling counts for fresh cases only.
+enum class Activity : uint8_t { Start, Compile, Search, Match, Reduce, Idle };
+template <>
+struct Spelling<Activity> {
+  static constexpr std::string_view kWhat = "activity";
+  static constexpr auto kNames = spelled("start", "compile", "search", "match", "reduce", "idle");
+};
+
+/// In seconds, summed over the workers.
+class TimeSpent {
+ public:
+  double& operator[](Activity activity) { return seconds_[static_cast<size_t>(activity)]; }
+  double operator[](Activity activity) const { return seconds_[static_cast<size_t>(activity)]; }
+  double total() const;
+  void add(const TimeSpent& more);
+
+ private:
+  std::array<double, Spelling<Activity>::kNames.size()> seconds_{};
+};
+
+/// How the findings differ from those of an earlier result folder.
+struct Changes {
+  struct Entry {
+    std::string id;
+    std::string target;
+    std::string detail;
+  };
+  std::vector<Entry> fresh;
+  std::vector<Entry> still_there;
+  std::vector<Entry> gone;  ///< Not seen this time, which does not show that they are fixed.
+};
+
 struct Summary {
   std::string backend;
   std::map<std::string, std::string> versions;
@@ -138,8 +188,18 @@ struct Summary {
   std::vector<std::string> gpus;  ///< Those that the workers were spread over, if several.
   Coverage coverage;
   std::vector<Replayed> replayed;
-  /// Cases that failed just before the end, and were neither confirmed nor matched with a finding.
+  /// Cases that failed, and were neither confirmed nor matched with a finding: those that are kept,
+  /// and how many there were.
   std::vector<std::filesystem::path> unsorted;
+  uint64_t unsorted_cases = 0;
+  std::vector<LostCase> lost;  ///< Those of the lost cases that are kept.
+  /// Cases that gave no values: they were rejected, ended their worker or wrongly ran out of
+  /// memory.
+  uint64_t unanswered = 0;
+  uint64_t avoided_cases = 0;  ///< Those that were steered around a known bug.
+  TimeSpent time_spent;
+  std::vector<std::string> baseline;  ///< As VAR=VALUE.
+  std::optional<Changes> changes;     ///< Of a merge with --previous.
 
   std::vector<Summary> parts;         ///< Of a merge: its runs, with their totals and no findings.
   std::vector<std::string> problems;  ///< Of a merge: what is missing, unfinished or broken.

@@ -50,12 +50,14 @@ Control::Control(uint64_t device_heap, uint64_t trace_capacity)
   shared_->settings.trace_capacity = trace_capacity;
 }
 
-std::map<std::string, std::string> Control::environment() const {
+std::map<std::string, std::string> Control::environment(const Environment& added) const {
   // Ours comes last: a sanitizer's runtime insists on being first, and other wrappers of the
   // driver reach ours as their next.
-  const char* others = std::getenv("LD_PRELOAD");
-  return {{"LD_PRELOAD", others != nullptr && *others != 0 ? others + (":" + library_) : library_},
-          {kControlVariable, path_of(file_)}};
+  const std::string others = variable_in(added, "LD_PRELOAD");
+  Environment all = added;
+  all["LD_PRELOAD"] = others.empty() ? library_ : others + ":" + library_;
+  all[kControlVariable] = path_of(file_);
+  return all;
 }
 
 void Control::begin_run(const RunPlan& plan) {

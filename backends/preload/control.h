@@ -63,7 +63,7 @@ class Control {
   explicit Control(uint64_t device_heap = 0, uint64_t trace_capacity = 0);
 
   /// What to add to a child's environment. It holds for as long as this object lives.
-  std::map<std::string, std::string> environment() const;
+  std::map<std::string, std::string> environment(const Environment& added = {}) const;
 
   /// Resets the counts and forgets pending gpufuzz_stall calls. The processes must be idle.
   void begin_run(const RunPlan& plan);

@@ -20,21 +20,29 @@ using FrameHeader = std::array<uint8_t, 12>;
 
 std::atomic<bool (*)()> abandon_test{nullptr};
 
-void await_ready(const Descriptor& pipe, int16_t events, Clock::time_point deadline) {
+}  // namespace
+
+void Channel::await_ready(const Descriptor& pipe, int16_t events,
+                          Clock::time_point deadline) const {
   bool (*const abandoned)() = abandon_test;
-  if (abandoned != nullptr && abandoned()) {
+  const auto now = Clock::now();
+  if (now > give_up_ || (abandoned != nullptr && abandoned())) {
     throw Abandoned();
   }
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now).count();
   pollfd request{pipe.get(), events, 0};
-  const int64_t longest = abandoned != nullptr ? 100 : 60'000;
-  const int ready = poll(&request, 1, static_cast<int>(std::clamp<int64_t>(left, 0, longest)));
-  if (ready == 0 && left <= 0) {
+  const int64_t longest = peer_ != nullptr ? 50 : 60'000;
+  if (poll(&request, 1, static_cast<int>(std::clamp<int64_t>(left, 0, longest))) != 0) {
+    return;
+  }
+  // The peer may have written its last words just before it ended, so the pipe is asked again.
+  if (peer_ != nullptr && peer_->wait_until(now) && poll(&request, 1, 0) == 0) {
+    throw ChannelClosed();
+  }
+  if (left <= 0) {
     throw ChannelTimeout();
   }
 }
-
-}  // namespace
 
 void abandon_waits_when(bool (*test)()) { abandon_test = test; }
 

@@ -30,9 +30,9 @@ struct ProtocolError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The program was asked to end, and has stopped waiting for the other side.
+/// The program was asked to end or has run out of time, and has stopped waiting for the other side.
 struct Abandoned : EnvironmentError {
-  Abandoned() : EnvironmentError("interrupted while waiting for a worker") {}
+  Abandoned() : EnvironmentError("the run ended while it was waiting for a worker") {}
 };
 
 /// From now on, every channel's wait throws Abandoned once `test` holds.
@@ -48,6 +48,13 @@ class Channel {
   void prefer_spinning();
   Duration spin() const { return spin_; }
 
+  /// Makes each wait end as if the pipe had closed once `peer` has ended. A child of the peer may
+  /// hold the pipe open.
+  void watch(const Process& peer) { peer_ = &peer; }
+
+  /// Makes each wait throw Abandoned from then on.
+  void give_up_at(Clock::time_point time) { give_up_ = time; }
+
   /// The bytes that can be sent while the other side reads none.
   size_t capacity() const { return capacity_; }
 
@@ -61,11 +68,14 @@ class Channel {
   Frame receive(uint64_t most, Clock::time_point deadline = Clock::time_point::max());
 
  private:
+  void await_ready(const Descriptor& pipe, int16_t events, Clock::time_point deadline) const;
   size_t read_some(void* target, size_t count, Clock::time_point deadline);
   void read_exactly(void* target, size_t count, Clock::time_point deadline);
 
   Descriptor input_;
   Descriptor output_;
+  const Process* peer_ = nullptr;
+  Clock::time_point give_up_ = Clock::time_point::max();
   size_t capacity_ = 0;
   Duration spin_{};
   Bytes buffer_;

@@ -43,9 +43,14 @@ int checked_call(int result, const char* what) {
   return result;
 }
 
-std::string find_program(const std::string& name) {
+std::string find_program(const std::string& name, const Environment& environment) {
+  const std::string path = variable_in(environment, "PATH");
+  std::vector<boost::filesystem::path> folders;
+  for (const std::string_view folder : split(path, ':')) {
+    folders.emplace_back(std::string(folder));
+  }
   std::string found = name.find('/') == std::string::npos
-                          ? process::search_path(name).string()
+                          ? process::search_path(name, folders).string()
                           : std::filesystem::absolute(name).string();
   if (found.empty()) {
     throw EnvironmentError("cannot start " + in_quotes(name) + ": it is not on the PATH");
@@ -145,7 +150,7 @@ Process::Process(const Launch& launch) {
   };
   try {
     process::child child(
-        process::exe = find_program(launch.command.front()),
+        process::exe = find_program(launch.command.front(), launch.environment),
         process::args = std::vector(launch.command.begin() + 1, launch.command.end()),
         process::extend::on_exec_setup = prepare_child);
     id_ = child.id();
@@ -167,7 +172,9 @@ bool Process::is_asleep() const {
 Process::~Process() {
   kill(-id_, SIGKILL);
   kill(id_, SIGKILL);
-  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  // A process that is stuck inside a driver cannot be killed, and must not hold this one up.
+  if (wait_until(Clock::now() + std::chrono::seconds(10))) {
+    waitpid(id_, nullptr, WNOHANG);
   }
 }
 
@@ -181,7 +188,7 @@ std::optional<Ending> Process::wait_until(Clock::time_point deadline) const {
     if (Clock::now() >= deadline) {
       return std::nullopt;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::sleep_for(std::chrono::microseconds(250));
   }
 }
 
@@ -200,6 +207,14 @@ Captured run_captured(Launch launch, std::string_view input, Clock::duration lim
     ending = process.wait_until(Clock::now() + std::chrono::milliseconds(100));
   }
   return {ending, read_tail(files[1], kMostOutput), read_tail(files[2], kMostOutput)};
+}
+
+std::string variable_in(const Environment& environment, const char* name) {
+  if (const auto added = environment.find(name); added != environment.end()) {
+    return added->second;
+  }
+  const char* own = std::getenv(name);
+  return own != nullptr ? own : "";
 }
 
 size_t usable_cores() {

@@ -14,6 +14,13 @@ namespace gpufuzz {
 
 using Clock = std::chrono::steady_clock;
 
+inline double seconds_in(Clock::duration time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+/// Variables that are added to those of this process.
+using Environment = std::map<std::string, std::string>;
+
 /// Owns a file descriptor.
 class Descriptor {
  public:
@@ -46,10 +53,10 @@ Descriptor make_memory_file();
 std::string read_tail(const Descriptor& file, size_t limit);
 
 struct Launch {
-  std::vector<std::string> command;                ///< Never seen by a shell.
-  std::map<std::string, std::string> environment;  ///< Added to this process's.
-  std::map<int, int> descriptors;                  ///< The child's number, and ours for it.
-  std::filesystem::path directory;                 ///< Empty for this process's.
+  std::vector<std::string> command;  ///< Never seen by a shell.
+  Environment environment;         ///< Its PATH, if it has one, is where the command is looked for.
+  std::map<int, int> descriptors;  ///< The child's number, and ours for it.
+  std::filesystem::path directory;  ///< Empty for this process's.
 };
 
 /// How a process ended.
@@ -95,6 +102,9 @@ struct Captured {
 /// Runs a command with `input` as its stdin, until it ends, `limit` passes or `give_up` says so.
 Captured run_captured(Launch launch, std::string_view input, Clock::duration limit,
                       const std::function<bool()>& give_up = {});
+
+/// The value that a child would see, or "".
+std::string variable_in(const Environment& environment, const char* name);
 
 /// The cores that this process may use.
 size_t usable_cores();

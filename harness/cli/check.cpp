@@ -14,8 +14,10 @@ struct CheckFlags {
 
 int check_outputs(const CheckFlags& flags, Console& /*console*/) {
   int status = kNothingNew;
+  Expected judged;
   for (const auto& [expected, bytes] :
        read_outputs(*flags.outputs, evaluate_file(*flags.path, flags.target.choice()))) {
+    judged.push_back(expected);
     if (const auto mismatch = compare_output(expected, bytes.data())) {
       std::cout << "WRONG " << describe(*mismatch) << "\n";
       status = kNewFinding;
@@ -24,6 +26,10 @@ int check_outputs(const CheckFlags& flags, Console& /*console*/) {
       std::cout << "ok " << expected.name << ": " << counted(expected.array->size(), "element")
                 << (vague > 0 ? ", " + std::to_string(vague) + " undetermined" : "") << "\n";
     }
+  }
+  if (status == kNothingNew && is_undetermined(judged)) {
+    throw EnvironmentError(
+        "the check was blind: no element is determined, so any value would pass");
   }
   return status;
 }

@@ -1,109 +1,94 @@
-#include <algorithm>
+#include <fmt/format.h>
 
 #include "harness/cli/command_line.h"
-#include "harness/triage/manifest.h"
-#include "harness/triage/replayer.h"
+#include "harness/triage/known/corpus_add.h"
+#include "harness/triage/known/schedules.h"
 #include "program/files.h"
 #include "program/parse.h"
-#include "program/print.h"
 
 namespace gpufuzz {
 namespace {
 
-namespace fs = std::filesystem;
-
-struct CorpusAddFlags {
+struct CorpusFlags {
   TargetFlags target;
-  std::vector<std::string> cases;
+  std::vector<std::string> sources;
   Flag corpus;
+  Flag results;
   Flag link;
   Flag note;
 };
 
-/// Where the case goes: under its own name, unless another case has that.
-fs::path place_in(const fs::path& corpus, const fs::path& source, const Case& added) {
-  for (int number = 1;; ++number) {
-    fs::path path = corpus / (one_line(source.stem().string()) + number_suffix(number) + ".case");
-    if (!fs::exists(path) || read_text_file(path) == print_case(added) ||
-        (fs::equivalent(path, source) && print_case(read_case(path)) == print_case(added))) {
-      return path;
-    }
-  }
-}
-
-ManifestRow observe(Replayer& replayer, const Case& added, const fs::path& source,
-                    TargetChoice choice) {
-  try {
-    const auto [target, tally, subject] = replayer.replay(added, source, choice, {});
-    // A bare runtime stays bare, so that the row runs on whichever device there is.
-    const bool named = choice.worker.empty() && !choice.backend.empty();
-    choice.backend = named ? canonical_backend(choice.backend) : target.header().backend;
-    return {source, choice, tally.fails > 0 ? tally.failure.kind : std::nullopt};
-  } catch (const BackendMissing&) {
-    if (!added.header.rate) {
-      throw;
-    }
-    return {source, choice, added.header.rate->kind};
-  }
-}
-
-int add_to_corpus(const CorpusAddFlags& flags, Console& console) {
-  const TargetChoice chosen = flags.target.choice();
-  const fs::path corpus = flags.corpus.value_or("corpus");
+int add_rows(const CorpusFlags& flags, Console& console) {
+  const CorpusAddOptions options{
+      flags.sources,         flags.results.value_or("."), flags.corpus.value_or("corpus"),
+      flags.target.choice(), flags.link.value_or(""),     flags.note.value_or("")};
   stop_waiting_after_interrupts();
-  std::vector<Case> cases;
-  std::ranges::transform(flags.cases, std::back_inserter(cases), read_case);
-  // A new corpus hides the one that was installed, so it starts with what that knows.
+  add_to_corpus(options, console);
+  return kNothingNew;
+}
+
+/// The id under which a run reports the row, and its signature.
+std::pair<std::string, std::string> identity_of(const ManifestRow& row) {
+  const std::string text = read_text_file(row.path);
+  constexpr const char* kNotStored = " (an outline; corpus add works out the rest)";
+  if (!row.expect) {
+    return {"pass", ""};
+  }
+  if (exec::is_schedule_text(text)) {
+    const auto signature = exec::signature_in(text);
+    return signature ? std::pair(exec::schedule_id(*signature), print_signature(*signature))
+                     : std::pair("exec-" + name_of(*row.expect), name_of(*row.expect) + kNotStored);
+  }
+  const Case stored = parse_case(text, row.path);
+  // A bare runtime stands for the device on which the case was found.
+  const std::string& named = row.choice.backend;
+  const bool is_bare = named.empty() || named == runtime_of(stored.header.backend);
+  const std::string backend = !row.worker_name.empty() ? row.worker_name
+                              : is_bare                ? stored.header.backend
+                                                       : named;
+  const Signature signature = signature_of_stored(stored, *row.expect, false);
+  return {finding_id(backend, signature),
+          print_signature(signature) +
+              (stored_signature(stored.header.notes) == signature ? "" : kNotStored)};
+}
+
+int list_rows(const CorpusFlags& flags, Console& console) {
   Names remarks;
-  if (const fs::path shipped = or_shipped_corpus(corpus, remarks);
-      shipped != corpus && fs::exists(shipped / kManifestName)) {
-    fs::create_directories(corpus);
-    fs::copy(shipped, corpus, fs::copy_options::recursive);
-    console.say("started " + corpus.string() + " as a copy of " + shipped.string());
-  }
-  const bool listed = fs::exists(corpus / kManifestName);
-  std::vector<ManifestRow> rows = listed ? read_manifest(corpus) : std::vector<ManifestRow>();
-  Replayer replayer;
-  for (size_t i = 0; i < cases.size(); ++i) {
-    const fs::path source = flags.cases[i];
-    Header& header = cases[i].header;
-    ManifestRow row = observe(replayer, cases[i], source, chosen.over(TargetChoice::of(header)));
-    // The manifest has no column for these.
-    header.careless = row.choice.careless;
-    header.require_eviction = row.choice.require_eviction;
-    row.path = place_in(corpus, source, cases[i]);
-    row.link = flags.link.value_or("");
-    row.note = flags.note.value_or("");
-    const auto is_same = [&](const ManifestRow& other) {
-      return other.path == row.path && other.choice.backend == row.choice.backend &&
-             other.choice.faults.value_or(Names()) == row.choice.faults.value_or(Names());
-    };
-    if (std::ranges::any_of(rows, is_same)) {
-      console.say(row.path.string() + " is listed already");
-      continue;
+  const auto corpus = or_shipped_corpus(flags.corpus.value_or("corpus"), remarks);
+  std::vector<std::string> lines = remarks;
+  for (const ManifestRow& row : read_manifest(corpus)) {
+    const auto [id, signature] = identity_of(row);
+    const std::string backend =
+        row.choice.backend + (row.worker_name.empty() ? "" : ":" + row.worker_name);
+    const Names faults = row.choice.faults.value_or(Names());
+    lines.push_back(fmt::format("{}  {}  {}", id, row.path.lexically_relative(corpus).string(),
+                                label_of(backend, faults, false)));
+    for (const auto& [name, text] :
+         {std::pair{"signature", signature}, {"link", row.link}, {"note", row.note}}) {
+      if (!text.empty()) {
+        lines.push_back(fmt::format("  {}: {}", name, one_line(text, 2000)));
+      }
     }
-    fs::create_directories(corpus);
-    if (!fs::exists(row.path)) {
-      write_file(row.path, print_case(cases[i]));
-    }
-    append_to_manifest(corpus, row);
-    console.say("added " + row.path.string() + ", expecting " +
-                (row.expect ? name_of(*row.expect) : "a pass"));
-    rows.push_back(std::move(row));
   }
+  console.say(lines.empty() ? "the corpus has no rows" : join(lines, "\n"));
   return kNothingNew;
 }
 
 }  // namespace
 
 void add_corpus_command(CommandLine& line) {
-  CLI::App* corpus = line.add_group("corpus", "Keep a regression corpus: corpus add");
-  const auto [add, flags] = line.add("add", "Copy cases into a corpus", add_to_corpus, corpus);
+  CLI::App* corpus = line.add_group("corpus", "Keep a regression corpus: corpus add, corpus list");
+  const auto [add, flags] =
+      line.add("add", "Copy cases, schedules or findings into a corpus", add_rows, corpus);
   add_target_flags(add, flags->target);
-  add->add_option("CASE", flags->cases, "The cases")->required();
+  add->add_option("CASE", flags->sources, "Files, or the ids of findings")->required();
   add_option(add, "--corpus", flags->corpus, "DIR", "The corpus (corpus)");
+  add_option(add, "--results", flags->results, "DIR", "Where to look for a finding's id (.)");
   add_option(add, "--link", flags->link, "URL", "The upstream report");
   add_option(add, "--note", flags->note, "TEXT", "A note for the manifest");
+  const auto [list, list_flags] =
+      line.add("list", "Print each row with its id, signature and link", list_rows, corpus);
+  add_option(list, "--corpus", list_flags->corpus, "DIR", "The corpus (corpus)");
 }
 
 }  // namespace gpufuzz

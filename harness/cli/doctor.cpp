@@ -59,7 +59,7 @@ class Examination {
       return true;
     }
     CaseSubject subject({runner_.get()}, backend_);
-    const Tester tester(subject, *verdict.kind, Deadline::after(std::chrono::seconds(3)));
+    const Tester tester(subject, {*verdict.kind}, Deadline::after(std::chrono::seconds(3)));
     const CaseCandidates candidates(subject, *verdict.kind);
     Reducer<Case> reducer(candidates.start_from(tried), {1, 1, verdict}, candidates, tester);
     reducer.shrink();

@@ -21,18 +21,21 @@ constexpr auto kExamples = std::to_array<Example>({
     {"run", "--backend torch:cuda --time 8h", "test PyTorch", true},
     {"run", "--seed 7 --shard 0/4 --out night/0", "run one of four shards"},
     {"run", "--canary --backend torch:cuda", "prove that a bug would be seen"},
+    {"run", "--backend jax --baseline PYTHONPATH=old", "fail only on regressions"},
     {"reduce", "--reduce failing.case", "shrink a case", true},
     {"replay", "replay corpus", "replay the regression corpus", true},
     {"replay", "replay found.case --fault none", "run a case without its fault"},
     {"exec", "exec -- python3 train.py", "stress a program of your own", true},
     {"exec", "exec --memory 4GiB -- ./solver", "see whether it fits a small card"},
     {"merge", "merge night --out morning", "make one report of all shards", true},
+    {"merge", "merge tonight --previous yesterday", "see what has changed"},
     {"gen", "gen --seed 7 --index 120", "print case 120 of that campaign"},
     {"import", "import gmm gmm_d2_K5.txt -o gmm.case", "make a case of a GMM's gradient"},
     {"eval", "eval found.case --json", "print the expected values"},
     {"check", "check found.case --outputs got.json", "judge values from elsewhere"},
     {"export", "export a.case --to accelerate -o Main.hs", "write a program for a bug report"},
-    {"corpus", "corpus add found.case --link URL", "make a finding known"},
+    {"corpus", "corpus add mismatch-3fa9c1d2 --link URL", "make a finding known"},
+    {"corpus", "corpus list", "print the known bugs"},
     {"selftest", "selftest --backend builtin:sim", "find every planted fault"},
     {"doctor", "doctor", "list the backends that work"},
     {"doctor", "doctor --worker 'python3 worker.py'", "examine a worker of your own"},
@@ -48,7 +51,7 @@ std::string examples_of(const std::string& command) {
   }
   return text +
          "\nExit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 the environment "
-         "failed.";
+         "failed or the run was blind.";
 }
 
 }  // namespace

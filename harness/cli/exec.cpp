@@ -1,5 +1,4 @@
 #include <fstream>
-#include <iostream>
 
 #include "harness/cli/command_line.h"
 #include "harness/search/schedule_search.h"
@@ -16,6 +15,7 @@ struct ExecFlags {
   std::optional<std::string> timeout;
   std::optional<std::string> stress;
   std::optional<std::string> memory;
+  std::optional<std::string> corpus;
   std::string compare = "stdout";
   std::string out = "gpufuzz-out";
   bool interesting = false;
@@ -64,7 +64,7 @@ std::vector<std::string> words_after_separator() {
   return words;
 }
 
-int run_exec(const ExecFlags& flags, Console& /*console*/) {
+int run_exec(const ExecFlags& flags, Console& console) {
   const std::vector<std::string> command = words_after_separator();
   if (command.empty() || flags.command.empty() || command.front() != flags.command.front()) {
     throw InputError("exec needs a command after --, as in: gpufuzz exec -- python3 train.py");
@@ -78,11 +78,14 @@ int run_exec(const ExecFlags& flags, Console& /*console*/) {
       .runs = positive_flag("--runs", flags.runs, parse_run_count),
       .time = positive_flag("--time", flags.time, parse_duration),
       .out = flags.out};
+  if (flags.corpus) {
+    options.known = known_schedules(*flags.corpus, options.setup);
+  }
   if (flags.stress) {
     read_stress(*flags.stress, options);
   }
-  return flags.interesting ? test_if_interesting(options, std::cout)
-                           : search_and_report(options, std::cout);
+  return flags.interesting ? test_if_interesting(options, console)
+                           : search_and_report(options, console);
 }
 
 }  // namespace
@@ -104,6 +107,10 @@ void add_exec_command(CommandLine& line) {
       ->add_option("--compare", flags->compare, "Compare the exit status, or stdout too (stdout)")
       ->type_name("status|stdout");
   command->add_option("--out", flags->out, "Folder for the results (gpufuzz-out)")
+      ->type_name("DIR");
+  command
+      ->add_option("--corpus", flags->corpus,
+                   "Its failing schedules of this command count as known")
       ->type_name("DIR");
   command->add_flag("--interesting", flags->interesting,
                     "For cvise or shrinkray: exit with 0 if some schedule makes it fail");

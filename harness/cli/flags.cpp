@@ -120,6 +120,14 @@ CampaignOptions CampaignFlags::options(const TargetFlags& target,
   chosen.corpus = corpus.value_or("");
   chosen.max_findings =
       whole_flag("--max-findings", max_findings, 1, 1'000'000).value_or(chosen.max_findings);
+  chosen.min_cases = whole_flag("--min-cases", min_cases, 0, INT64_MAX).value_or(0);
+  for (const std::string& setting : baseline) {
+    const size_t equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      throw InputError("--baseline: " + in_quotes(setting) + " is not VAR=VALUE");
+    }
+    chosen.baseline[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
   chosen.reduce = !no_reduce;
   chosen.reduce_time = duration_flag("--reduce-time", reduce_time).value_or(chosen.reduce_time);
   return chosen;

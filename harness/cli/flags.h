@@ -60,6 +60,8 @@ struct CampaignFlags {
   Flag corpus;
   Flag max_findings;
   Flag reduce_time;
+  Flag min_cases;
+  std::vector<std::string> baseline;
   bool no_reduce = false;
 
   CampaignOptions options(const TargetFlags& target, const GenerationFlags& generation) const;

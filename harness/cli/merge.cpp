@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "harness/cli/command_line.h"
-#include "harness/triage/triage.h"
+#include "harness/triage/failure_queue.h"
 #include "program/files.h"
 #include "reports/combine.h"
 
@@ -16,6 +16,7 @@ using Path = std::filesystem::path;
 struct MergeFlags {
   std::vector<std::string> folders;
   Flag out;
+  Flag previous;
 };
 
 /// A result folder as it was before anything was written, since the merged one may lie inside it.
@@ -134,6 +135,7 @@ MergeInput relocate(FolderToMerge folder, const Path& out, std::vector<std::stri
   Summary& summary = folder.summary;
   if (folder.files.contains(kPendingName)) {
     summary.unsorted.emplace_back(kPendingName);
+    ++summary.unsorted_cases;
   }
   for (Finding& finding : summary.findings) {
     if (!folder.files.contains(finding.reduced)) {
@@ -141,10 +143,16 @@ MergeInput relocate(FolderToMerge folder, const Path& out, std::vector<std::stri
                      " is missing, and was the repro of " + finding.id);
     }
     finding.for_each_path([&](Path& path) { path = path.empty() ? path : folder.place / path; });
-    finding.replay = replay_command_for(out / finding.reduced, worker_in(finding.replay));
+    const auto history = std::ranges::find(finding.files, kHistoryLabel, &Attachment::label);
+    finding.replay =
+        replay_command_for(out / (history != finding.files.end() ? history->path : finding.reduced),
+                           worker_in(finding.replay));
   }
   for (Path& path : summary.unsorted) {
     path = folder.place / path;
+  }
+  for (LostCase& kept : summary.lost) {
+    kept.path = folder.place / kept.path;
   }
   for (Summary& part : summary.parts) {
     part.folder = folder.place / part.folder;
@@ -153,10 +161,19 @@ MergeInput relocate(FolderToMerge folder, const Path& out, std::vector<std::stri
   return {folder.path, std::move(summary)};
 }
 
+/// A night's folder holds its merged report in a folder of its own.
+Summary load_previous(const Path& folder) {
+  return load_summary(!exists(folder / kSummaryName) && exists(folder / "report" / kSummaryName)
+                          ? folder / "report"
+                          : folder);
+}
+
 /// Copies the result folders, and writes one set of reports for them all. Once that is done, it
 /// throws EnvironmentError if a run is missing, unfinished or broken.
 int merge_folders(const MergeFlags& flags, Console& console) {
   std::vector<FolderToMerge> read = read_folders({flags.folders.begin(), flags.folders.end()});
+  const auto previous =
+      flags.previous ? std::optional(load_previous(*flags.previous)) : std::nullopt;
   const Path merged = create_result_folder(flags.out.value_or(CampaignOptions().out), console);
   std::vector<MergeInput> inputs;
   std::vector<std::string> lost;
@@ -167,12 +184,18 @@ int merge_folders(const MergeFlags& flags, Console& console) {
   Summary summary = combine(inputs);
   summary.problems.insert(summary.problems.end(), lost.begin(), lost.end());
   summary.error = join(summary.problems, "; ");
+  if (previous) {
+    summary.changes = compare_with(*previous, summary);
+  }
   write_summary(summary, merged);
 
   for (const Finding& finding : summary.findings) {
     if (!finding.known) {
       console.say(describe_finding(finding, ""));
     }
+  }
+  if (summary.changes) {
+    console.say(describe_changes(*summary.changes));
   }
   console.say(describe_summary(summary) + "; " + counted(summary.parts.size(), "run") +
               " merged into " + (merged / "report.html").string());
@@ -189,6 +212,8 @@ void add_merge_command(CommandLine& line) {
       line.add("merge", "Make one report of shards and other runs", merge_folders);
   merge->add_option("DIR", flags->folders, "Result folders, or folders that hold them")->required();
   add_option(merge, "--out", flags->out, "DIR", "Folder for the results (gpufuzz-out)");
+  add_option(merge, "--previous", flags->previous, "DIR",
+             "Say what is new, still there and gone since this result folder");
 }
 
 }  // namespace gpufuzz

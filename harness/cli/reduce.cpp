@@ -1,7 +1,7 @@
 #include "harness/cli/command_line.h"
 #include "harness/reduce/reduction.h"
+#include "harness/triage/known/generalise.h"
 #include "harness/triage/record.h"
-#include "harness/triage/trigger.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "program/print.h"
@@ -35,7 +35,7 @@ Tally first_failure(const Experiment& experiment, const Header& header, Deadline
   };
   Tally tally;
   if (header.rate) {
-    tally = repeat(experiment, header.rate->kind, enough);
+    tally = repeat(experiment, Symptom{header.rate->kind}, enough);
   }
   return tally.fails > 0 ? tally : repeat(experiment, std::nullopt, enough);
 }
@@ -52,6 +52,40 @@ std::filesystem::path output_file(const ReduceFlags& flags, Console& console) {
     console.say("the original is kept as " + copy.string());
   }
   return *flags.output;
+}
+
+struct ReductionPlace {
+  CaseSubject& subject;
+  const Target& target;
+  Deadline deadline;
+  Duration overtime;
+  std::filesystem::path file;
+};
+
+/// Returns what the file holds in the end.
+Repro reduce_and_generalise(Case failing, const Tally& first, const ReductionPlace& place,
+                            Console& console) {
+  Repro repro;
+  try {
+    const Experiment experiment = *place.subject.prepare(failing);
+    const Tester of_kind(place.subject, {*first.failure.kind}, place.deadline, place.overtime);
+    const Tester tester = of_kind.with_symptom(of_kind.steady_symptom(experiment, first));
+    Tally tally = tester.estimate(experiment);
+    if (tally.fails == 0) {
+      tally.add(first);
+    }
+    repro = CaseReduction{place.subject, tester, place.target.header(), place.file}.reduce(
+        failing, tally, console);
+    if (const Tester later = tester.in_overtime(); repro.is_complete && repro.tally.fails > 0) {
+      if (const Signature signature = generalise(repro, place.subject, later); !later.expired()) {
+        repro.candidate.header.notes.push_back(signature_note(signature));
+        write_file(place.file, print_case(repro.candidate));
+      }
+    }
+  } catch (const Abandoned&) {
+    repro.candidate = read_case(place.file);
+  }
+  return repro;
 }
 
 int reduce_case(const ReduceFlags& flags, Console& console) {
@@ -79,23 +113,20 @@ int reduce_case(const ReduceFlags& flags, Console& console) {
               target.label() + ": " + first.failure.detail);
   const auto file = output_file(flags, console);
   write_file(file, text_of_failure(original, first.failure, target));
-  const Tester tester(subject, *first.failure.kind, deadline);
-  Tally tally = tester.estimate(experiment);
-  if (tally.fails == 0) {
-    tally.add(first);
+  const Duration overtime = overtime_for(time, target);
+  for (const auto& runner : runners) {
+    runner->give_up_at(std::max(deadline.at, Clock::now()) + overtime);
   }
+  Draft draft{{.reduced = file}, first.failure};
   const Repro repro =
-      CaseReduction{subject, tester, target.header(), file}.reduce(original, tally, console);
-
-  const Program& reduced = repro.candidate.program;
-  const Trigger trigger = trigger_of(reduced, target.capabilities().lazy);
-  Draft draft{{.id = finding_id(target.name(), tester.kind(), trigger), .reduced = file},
-              first.failure,
-              repro.tally};
+      reduce_and_generalise(original, first, {subject, target, deadline, overtime, file}, console);
+  draft.measured = repro.tally;
+  draft.identify(target.name(), signature_of_stored(repro.candidate, *first.failure.kind,
+                                                    target.capabilities().lazy));
   draft.show(repro.candidate, target, "");
-  console.say(describe_finding(write_finding(draft, ""), print_program(reduced)));
-  console.say(deadline.passed() ? "stopped early; the best case so far is in " + file.string()
-                                : "written to " + file.string());
+  console.say(describe_finding(write_finding(draft, ""), print_program(repro.candidate.program)));
+  console.say((repro.is_complete ? "written to " : "stopped early; the best case so far is in ") +
+              file.string());
   return kNothingNew;
 }
 

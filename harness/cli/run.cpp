@@ -39,8 +39,14 @@ void add_run_command(CommandLine& line) {
   run->add_flag("--no-reduce", flags->campaign.no_reduce,
                 "Confirm findings, but do not shrink them");
   add_option(run, "--reduce-time", flags->campaign.reduce_time, "T", "For each finding (2m)");
+  add_option(run, "--min-cases", flags->campaign.min_cases, "N",
+             "With fewer cases, the run is blind");
+  run->add_option("--baseline", flags->campaign.baseline,
+                  "Selects an earlier build; its bugs count as known. Repeatable")
+      ->type_name("VAR=VALUE")
+      ->allow_extra_args(false);
   run->add_flag("--canary", flags->canary, "Plant a bug; exit with 0 if it is caught, and 3 if not")
-      ->excludes("--corpus", "--shard");
+      ->excludes("--corpus", "--shard", "--baseline");
   add_generation_flags(run, flags->generation);
 }
 

@@ -77,6 +77,12 @@ class Candidates {
   /// Passes whose candidates are simpler. None may undo what another does.
   virtual Passes shrinks(const Candidate& best) const = 0;
 
+  /// Whether a candidate that failed may have done so for another bug than the one being reduced.
+  virtual bool has_slipped(const Candidate& /*candidate*/, const Verdict& /*failure*/,
+                           size_t /*lane*/) const {
+    return false;
+  }
+
   /// Other forms of a simpler candidate that fell short, with `seen` as its runs.
   virtual std::vector<Candidate> other_forms(const Best<Candidate>& /*best*/,
                                              const Candidate& /*candidate*/,

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "harness/reduce/boosts.h"
+#include "harness/reduce/features.h"
 #include "harness/reduce/passes.h"
-#include "harness/triage/trigger.h"
 #include "program/edit.h"
 #include "program/memory_needs.h"
 #include "program/parse.h"
@@ -15,6 +15,8 @@
 
 namespace gpufuzz {
 namespace {
+
+constexpr size_t kLongestWarmup = 4;
 
 /// Part 0 is the program, and the others are its warm-ups.
 template <class CaseType>
@@ -91,6 +93,8 @@ Proposals<Case> drop_warm_runs(const Best<Case>& best) {
 }
 
 }  // namespace
+
+bool has_long_history(const Case& failing) { return failing.warmups.size() > kLongestWarmup; }
 
 Case CaseCandidates::start_from(Case failing) const {
   return {{.warm_runs = failing.header.warm_runs},
@@ -179,7 +183,8 @@ Candidates<Case>::Passes CaseCandidates::boosts() const {
 Candidates<Case>::Passes CaseCandidates::shrinks(const Case& best) const {
   Passes all{{"drop warm-ups", Sweep::Chunks, drop_warmups},
              {"drop the warm-up run", Sweep::Items, drop_warm_runs}};
-  for (size_t part = 0; part <= best.warmups.size(); ++part) {
+  // Each run of a long history takes seconds, so its programs are left as they are.
+  for (size_t part = 0; part <= best.warmups.size() && !has_long_history(best); ++part) {
     for (const ProgramPass& pass : program_passes()) {
       const auto propose = [this, &pass, part](const Best<Case>& now) -> Proposals<Case> {
         const Case& whole = now.candidate;
@@ -197,6 +202,10 @@ Candidates<Case>::Passes CaseCandidates::shrinks(const Case& best) const {
     }
   }
   return all;
+}
+
+bool CaseCandidates::has_slipped(const Case& candidate, const Verdict& failure, size_t lane) const {
+  return known_ != nullptr && known_->could_explain(candidate, failure, lane);
 }
 
 /// An edit can move the launch that a stall has to delay.

@@ -1,14 +1,19 @@
 #pragma once
 
 #include "harness/reduce/candidates.h"
-#include "harness/run/case_subject.h"
+#include "harness/triage/known/matching.h"
 
 namespace gpufuzz {
+
+/// Whether the case needs more warm-up programs than a person would read.
+bool has_long_history(const Case& failing);
 
 /// The candidates of a case. Of a header they keep only the number of warm-up runs.
 class CaseCandidates final : public Candidates<Case> {
  public:
-  CaseCandidates(const CaseSubject& subject, Kind kind) : subject_(subject), kind_(kind) {}
+  /// With a matcher, no candidate is accepted that one of its bugs could explain.
+  CaseCandidates(const CaseSubject& subject, Kind kind, const Matcher* known = nullptr)
+      : subject_(subject), kind_(kind), known_(known) {}
 
   /// A validated case as the first candidate, without the stress that the backend lacks.
   Case start_from(Case failing) const;
@@ -19,6 +24,7 @@ class CaseCandidates final : public Candidates<Case> {
   Passes openings() const override;
   Passes boosts() const override;
   Passes shrinks(const Case& best) const override;
+  bool has_slipped(const Case& candidate, const Verdict& failure, size_t lane) const override;
   std::vector<Case> other_forms(const Best<Case>& best, const Case& candidate,
                                 const Tally& seen) const override;
 
@@ -30,6 +36,7 @@ class CaseCandidates final : public Candidates<Case> {
 
   const CaseSubject& subject_;
   Kind kind_;
+  const Matcher* known_;
 };
 
 }  // namespace gpufuzz

@@ -54,10 +54,12 @@ Names starts_in(const Block& block) {
 
 Number converted(Number number, DType from, DType to) {
   const double value = number.as_double(from);
-  return Number::of(to, std::abs(value) < 1e9 ? value : 1);
+  const bool fits = is_float(to) || (value >= static_cast<double>(lowest_of(to)) &&
+                                     value <= static_cast<double>(highest_of(to)));
+  return Number::of(to, fits && std::abs(value) < 1e9 ? value : 1);
 }
 
-void change_dtype(Input& input, DType to) {
+void change_input_type(Input& input, DType to) {
   const DType from = std::exchange(input.type.dtype, to);
   for (Data& data : input.data) {
     if (auto* literal = std::get_if<Literal>(&data)) {
@@ -108,20 +110,8 @@ void remove_axis(const Edit& edit) {
 size_t count_dtype_changes(const Program& /*program*/) { return kSimplerDTypes.size(); }
 
 void simplify_dtype(const Edit& edit) {
-  const DType from = kSimplerDTypes[edit.first].first;
-  const DType to = kSimplerDTypes[edit.first].second;
-  for_each<Input>(edit.block(), [&](Input& input) {
-    if (input.type.dtype == from) {
-      change_dtype(input, to);
-    }
-  });
-  for_each<Compute>(edit.block(), [&](Compute& compute) {
-    Attributes& attributes = compute.attributes;
-    if (attributes.dtype == from) {
-      attributes.dtype = to;
-      attributes.value = compute.op == Op::Fill ? converted(attributes.value, from, to) : Number{};
-    }
-  });
+  const auto [from, to] = kSimplerDTypes[edit.first];
+  change_type(edit.block(), from, to, {});
 }
 
 size_t count_start_changes(const Program& program) {
@@ -153,6 +143,22 @@ void simplify_data(const Edit& edit) {
 }
 
 }  // namespace
+
+void change_type(Block& block, DType from, DType to, const std::set<Name>& spared) {
+  for_each<Input>(block, [&](Input& input) {
+    if (input.type.dtype == from && !spared.contains(input.name)) {
+      change_input_type(input, to);
+    }
+  });
+  for_each<Compute>(block, [&](Compute& compute) {
+    Attributes& attributes = compute.attributes;
+    const bool has_type = signature_of(compute.op).arity == 0 || compute.op == Op::Cast;
+    if (has_type && attributes.dtype == from && !spared.contains(compute.name)) {
+      attributes.dtype = to;
+      attributes.value = compute.op == Op::Fill ? converted(attributes.value, from, to) : Number{};
+    }
+  });
+}
 
 std::span<const ProgramPass> data_passes() {
   static constexpr auto kPasses = std::to_array<ProgramPass>({

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string_view>
 
@@ -46,6 +47,9 @@ void for_covered_values(const Edit& edit, const std::function<void(Statement&)>&
 /// The n-th of the seeds whose usual data start with different numbers. Inputs that start alike
 /// would hide that one was overwritten by the other, once they are down to one element.
 uint64_t distinct_seed(size_t n);
+
+/// Gives the inputs, constants and casts of one type another, except those that are `spared`.
+void change_type(Block& block, DType from, DType to, const std::set<Name>& spared);
 
 /// Replaces the chosen outermost ops and loops by inputs that hold their values.
 void replace_by_values(Block& block, const Accuracy& accuracy,

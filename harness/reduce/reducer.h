@@ -15,15 +15,16 @@ template <class Candidate>
 struct Measured {
   Candidate candidate;
   Tally tally;
+  bool is_complete = false;  ///< Its reduction came to an end before time was up.
 };
 
 /// Shrinks a failing case or schedule, and keeps it reliable.
 ///
 /// There is one rule of acceptance, in meets_rule(): a simpler candidate has to fail as often as
-/// the best one, and any other has to fail clearly more often. At first candidates are tried in
-/// whatever process is running. That is quick, but what a process has run can decide a narrow
-/// race. So if the result then fails less than always in fresh processes, the reduction goes on
-/// with each candidate held to the rule in a fresh process too.
+/// the best one, and any other has to fail clearly more often, each for the same bug. At first
+/// candidates are tried in whatever process is running. That is quick, but what a process has run
+/// can decide a narrow race. So if the result then fails less than always in fresh processes, the
+/// reduction goes on with each candidate held to the rule in a fresh process too.
 template <class Candidate>
 class Reducer {
  public:
@@ -44,7 +45,9 @@ class Reducer {
   Measured<Candidate> reduce() {
     raise_rate();
     shrink();
+    const bool is_complete = !tester_.expired();
     Measured<Candidate> quick = measure();
+    quick.is_complete = is_complete;
     if (quick.tally.fails == quick.tally.runs || tester_.expired()) {
       return quick;
     }
@@ -60,7 +63,9 @@ class Reducer {
       return quick;
     }
     shrink();
+    const bool in_time = !tester_.expired();
     Measured<Candidate> strict = measure();
+    strict.is_complete = in_time;
     return strict.tally.rate() > quick.tally.rate() ? strict : quick;
   }
 
@@ -179,6 +184,9 @@ class Reducer {
     const double wanted =
         goal == Goal::Simpler ? best_.rate : std::clamp(8 * best_.rate, least_raised_rate_, 1.0);
     RateTest test = tester_.fails_like(*experiment, wanted, lane);
+    if (test.holds && candidates_.has_slipped(candidate, test.seen.failure, lane)) {
+      return {};
+    }
     if (test.holds && when_fresh_too_) {
       test = tester_.fails_like_when_fresh(*experiment, wanted, lane);
     }

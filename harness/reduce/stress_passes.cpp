@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "harness/reduce/boosts.h"
+#include "harness/reduce/features.h"
 #include "harness/reduce/passes.h"
-#include "harness/triage/trigger.h"
 #include "program/edit.h"
 
 namespace gpufuzz {

@@ -11,6 +11,13 @@ void WorkerRunner::stop() {
   ++generation_;
 }
 
+void WorkerRunner::give_up_at(Clock::time_point time) {
+  spec_.give_up = time;
+  if (worker_) {
+    worker_->give_up_at(time);
+  }
+}
+
 void WorkerRunner::restart() {
   if (last_trial_ != 0) {
     stop();
@@ -19,6 +26,7 @@ void WorkerRunner::restart() {
 
 void WorkerRunner::send(const Job& job) {
   if (!worker_) {
+    const TimeSheet::Entry booked(time_, Activity::Start);
     worker_ = std::make_unique<Worker>(spec_);
   }
   last_trial_ = job.id;
@@ -27,7 +35,13 @@ void WorkerRunner::send(const Job& job) {
 
 Execution WorkerRunner::collect() {
   ++executions_;
-  Execution execution = worker_->collect();
+  Execution execution;
+  try {
+    execution = worker_->collect();
+  } catch (const Abandoned&) {
+    stop();  // It may yet answer, and that answer would be taken for the next one.
+    throw;
+  }
   if (execution.fate != Execution::Fate::Answered ||
       execution.report.status != Report::Status::Done) {
     execution.log = worker_->log();

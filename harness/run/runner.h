@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "harness/run/subject.h"
+#include "harness/run/time_sheet.h"
 
 namespace gpufuzz {
 
@@ -36,6 +38,11 @@ class WorkerRunner final : public Runner {
   /// Ends the worker, even a fresh one, so that it holds no memory until the next run.
   void stop();
 
+  /// From then on, any wait for this runner's workers throws Abandoned.
+  void give_up_at(Clock::time_point time);
+
+  TimeSheet& time() { return time_; }
+
   /// Changes whenever the worker is replaced.
   uint64_t generation() const { return generation_; }
   uint64_t executions() const { return executions_; }
@@ -50,7 +57,8 @@ class WorkerRunner final : public Runner {
   uint64_t last_trial_ = 0;  ///< 0 while the worker is fresh.
   bool warmed_up_ = false;   ///< The worker has run the warm-ups of its last trial.
   uint64_t generation_ = 0;
-  uint64_t executions_ = 0;
+  std::atomic<uint64_t> executions_{0};
+  TimeSheet time_;
 };
 
 }  // namespace gpufuzz

@@ -281,6 +281,13 @@ bool is_schedule_text(std::string_view text) {
   return false;
 }
 
+std::vector<std::string> command_in(std::string_view text, const std::string& file) {
+  std::vector<std::string_view> lines = split(text, '\n');
+  std::ranges::replace_if(
+      lines, [](std::string_view line) { return keyword_of(line) == "directory"; }, "");
+  return parse_schedule(join(lines, "\n"), file).setup.command;
+}
+
 Schedule parse_schedule(std::string_view text, const std::string& file) {
   Schedule schedule;
   std::set<std::string> seen;

@@ -60,6 +60,9 @@ std::string format_command(const std::vector<std::string>& command);
 /// Whether the first line that is no comment says so.
 bool is_schedule_text(std::string_view text);
 
+/// Reads no more than the command, so the schedule's folder need not exist here. Throws InputError.
+std::vector<std::string> command_in(std::string_view text, const std::string& file);
+
 /// Throws InputError, naming `file` and the line.
 Schedule parse_schedule(std::string_view text, const std::string& file);
 

@@ -17,7 +17,7 @@ std::vector<WorkerSpec> specs_for(const TargetChoice& choice) {
   if (choice.backend == kOwnWorker) {
     throw BackendMissing("this case was found with --worker; give that flag again, or --backend");
   }
-  return backend_specs(choice.name());
+  return backend_specs(choice.name(), choice.environment);
 }
 
 }  // namespace
@@ -54,8 +54,11 @@ Target::Target(const TargetChoice& choice) : choice_(choice) {
     spec_ = std::move(specs[i]);
     spec_.start.faults = choice.faults.value_or(std::vector<std::string>());
     spec_.start.careless = choice.careless;
+    spec_.environment = choice.environment;
+    const auto begun = Clock::now();
     try {
       places_.push_back({"", std::make_unique<Worker>(spec_)});
+      start_time_ = std::chrono::duration_cast<Duration>(Clock::now() - begun);
     } catch (const BackendMissing& missing) {
       if (i + 1 == specs.size()) {
         throw;

@@ -15,6 +15,7 @@ struct TargetChoice {
   std::optional<std::vector<std::string>> faults;
   bool careless = false;
   bool require_eviction = false;
+  Environment environment;  ///< For its workers.
 
   static TargetChoice of(const Header& header);
 
@@ -43,6 +44,9 @@ class Target {
   /// Why a GPU was passed over, if one was.
   const std::string& passed_over() const { return passed_over_; }
 
+  /// How long its first worker took to start.
+  Duration start_time() const { return start_time_; }
+
   /// The header of a case that fails here.
   Header header() const;
   std::string replay_command(const std::filesystem::path& file) const;
@@ -70,6 +74,7 @@ class Target {
   Capabilities capabilities_;
   std::vector<Place> places_;
   std::string passed_over_;
+  Duration start_time_{};
 };
 
 /// The outputs of a stored case. Their accuracy is builtin's, unless `choice` names a backend.

@@ -90,7 +90,7 @@ Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
   if (execution.fate == Execution::Fate::Died) {
     const auto& ending = execution.ending;
     verdict.kind = Kind::Crash;
-    verdict.detail = "the worker died: " + report.message;
+    verdict.detail = std::string(kDiedPreamble) + report.message;
     verdict.killed =
         ending && ending->signalled &&
         std::ranges::count(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, ending->code) > 0;
@@ -99,7 +99,7 @@ Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
     verdict.detail = "the worker did not answer by its deadline";
   } else if (report.status == Report::Status::Rejected) {
     verdict.kind = Kind::Error;
-    verdict.detail = "a valid program was rejected: " + one_line(report.message);
+    verdict.detail = std::string(kRejectedPreamble) + one_line(report.message);
   } else if (report.status == Report::Status::OutOfMemory) {
     judge_out_of_memory(trial.program(), report, backend, verdict);
   } else {

@@ -13,6 +13,10 @@ namespace exec {
 struct Run;
 }
 
+/// How the details of an error and of a crash begin. What the runtime said follows.
+constexpr std::string_view kRejectedPreamble = "a valid program was rejected: ";
+constexpr std::string_view kDiedPreamble = "the worker died: ";
+
 /// What one run of a case or of a command showed.
 struct Verdict {
   std::optional<Kind> kind;  ///< Nothing if it passed.

@@ -40,7 +40,7 @@ Worker::Worker(const WorkerSpec& spec)
     Pipe requests = make_pipe();
     Pipe replies = make_pipe();
     const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    auto environment = control_ ? control_->environment() : std::map<std::string, std::string>();
+    auto environment = control_ ? control_->environment(spec.environment) : spec.environment;
     if (!spec.gpu.empty()) {
       environment["CUDA_VISIBLE_DEVICES"] = spec.gpu;
     }
@@ -53,6 +53,8 @@ Worker::Worker(const WorkerSpec& spec)
                              {kWorkerOutput, replies.write_end.get()},
                              {kWorkerArrays, arrays.get()}}});
     channel_.emplace(std::move(replies.read_end), std::move(requests.write_end));
+    channel_->watch(*process_);
+    channel_->give_up_at(spec.give_up);
   }
   try {
     greet(spec);
@@ -198,14 +200,17 @@ Execution Worker::await_answers(const Flying& flying) {
     std::rethrow_exception(flying.sending_error);
   }
   Execution prepared{.report = {.status = Status::Prepared}};
+  const auto begun = Clock::now();
   if (flying.preparing) {
     prepared = await_answer(flying, capabilities_.prepare_deadline);
   }
+  const auto preparing = Clock::now() - begun;
   if (prepared.report.status == Status::Done) {
     throw ProtocolError("it answered a prepare with done");
   }
   Execution ran = await_answer(flying, std::chrono::duration_cast<Duration>(
                                            capabilities_.run_deadline * flying.job.patience));
+  ran.preparing = preparing;
   if (ran.report.status == Status::Prepared) {
     throw ProtocolError("it answered a run with prepared");
   }

@@ -36,7 +36,8 @@ struct Execution {
   Report report;  ///< With the preloaded library's counts added. Its message explains any fate.
   Bytes outputs;
   std::optional<Ending> ending;
-  std::string log;  ///< For whoever holds the worker to fill in.
+  std::string log;              ///< For whoever holds the worker to fill in.
+  Clock::duration preparing{};  ///< How long the answer to the prepare kept the harness waiting.
 };
 
 /// One worker process. After a job that it does not answer, it is of no further use.
@@ -59,6 +60,8 @@ class Worker {
   /// Waits for the oldest job in flight. Throws EnvironmentError if the worker breaks the
   /// protocol or the preloaded library fails.
   Execution collect();
+
+  void give_up_at(Clock::time_point time) { channel_->give_up_at(time); }
 
   /// The end of what it wrote to its stdout and stderr.
   std::string log() const;

@@ -4,46 +4,27 @@
 #include <atomic>
 
 #include "generators/families.h"
-#include "harness/run/interrupt.h"
 #include "harness/run/parallel.h"
-#include "harness/search/live_summary.h"
+#include "harness/search/blindness.h"
+#include "harness/search/search_thread.h"
 #include "harness/triage/triage.h"
 #include "program/files.h"
-#include "program/parse.h"
 
 namespace gpufuzz {
 namespace {
 
-/// How many of the cases that a worker ran before a failure are tried as its cause.
-constexpr size_t kRememberedCases = 1000;
-
-/// A case that a worker has run, and that is yet to be judged.
-struct Finished {
-  ReadyCase ready;
-  uint64_t generation;  ///< Of that worker.
-  Execution execution;
-  double seconds = 0;  ///< When it ended.
-};
-
-/// One worker, and the thread that feeds it.
-struct SearchThread {
-  std::unique_ptr<WorkerRunner> runner;
-  std::mutex running;  ///< Held while it runs a case, except for a reduction.
-  /// The cases and rounds that its worker has run, up to the one that was judged last.
-  std::deque<std::pair<uint64_t, uint64_t>> past;
-  uint64_t generation = 0;
-  size_t judged = 0;
-  std::optional<uint64_t> failed;  ///< The last case that did; its other rounds add nothing.
-  std::deque<ReadyCase> ready;
-  std::deque<Finished> flying;
-  std::deque<Finished> finished;
-};
+/// While a search with a time limit lasts, no failure gets its turn once matching and reducing have
+/// had this share of the workers' time.
+constexpr double kTriageShare = 0.3;
 
 /// What is known of a campaign before its backend has started.
 Summary planned_summary(const CampaignOptions& options) {
   Summary summary{.seed = options.seed,
                   .role = options.canary ? Role::Canary : Role::Search,
                   .started = utc_now()};
+  for (const auto& [name, value] : options.baseline) {
+    summary.baseline.push_back(std::string(name).append("=").append(value));
+  }
   // A canary speaks for its own machine, so it is no shard and no repeat of another.
   if (!options.canary) {
     std::vector<std::string> flags = options.generation.flags();
@@ -64,20 +45,31 @@ class Campaign {
         remarks_(target_.spread_over_gpus(options.jobs.value_or(SIZE_MAX))),
         generation_(options.generation.for_backend(target_.capabilities())),
         source_(generation_, options.seed),
-        threads_(options.jobs.value_or(wants_huge(generation_) ? 1 : target_.default_jobs())) {}
+        runners_(target_.make_runners(
+            options.jobs.value_or(wants_huge(generation_) ? 1 : target_.default_jobs()))),
+        running_(runners_.size()) {
+    if (!options.baseline.empty()) {
+      TargetChoice same = choice;
+      same.backend = choice.worker.empty() ? target_.header().backend : "";
+      baseline_.emplace(same, options.baseline);
+    }
+  }
 
   CampaignResult run() {
-    begin();
+    const std::vector<KnownCase> known = begin();
     std::string error;
     std::exception_ptr unwritten;
     try {
+      check_corpus(known);
       search();
+      sight_.novel_unsorted = triage_->close();
     } catch (const WriteError& failure) {
       error = failure.what();
       unwritten = std::current_exception();
     } catch (const EnvironmentError& failure) {
       // A scheduler signals the workers too, so after an interrupt they may fail in any way.
       error = interrupted() ? "" : failure.what();
+      sight_.novel_unsorted = triage_->close();
     }
     const Summary summary = conclude(error);
     try {
@@ -93,31 +85,33 @@ class Campaign {
   }
 
  private:
-  void begin() {
-    std::vector<std::pair<ManifestRow, Case>> known;
+  /// Returns the cases of the corpus that are to be checked.
+  std::vector<KnownCase> begin() {
+    std::vector<KnownCase> known;
     if (!options_.corpus.empty()) {
-      for (const ManifestRow& row : read_manifest(or_shipped_corpus(options_.corpus, remarks_))) {
-        known.emplace_back(row, read_case(row.path));
-      }
+      known = expected_failures(or_shipped_corpus(options_.corpus, remarks_), target_);
     }
+    // Such a case is slow to check, and no other case can have its bug.
+    std::erase_if(known, [&](const KnownCase& each) {
+      return huge_bytes_of(each.stored.program.statements) > 0 && !wants_huge(generation_) &&
+             !generation_.from;
+    });
     const Names gpus = target_.gpus();
     console_.say("gpufuzz: " + target_.label() + ", seed " + std::to_string(options_.seed) + ", " +
-                 counted(threads_.size(), "job") +
+                 counted(runners_.size(), "job") +
                  (gpus.empty() ? "" : " on " + counted(gpus.size(), "GPU")) +
                  (target_.passed_over().empty() ? "" : " (" + target_.passed_over() + ")"));
     for (const std::string& remark : remarks_) {
       console_.say(remark);
     }
     folder_ = create_result_folder(options_.out, console_);
-    const auto save = [this](const std::vector<Finding>& all) { live_->set_findings(all); };
-    triage_.emplace(
-        target_,
-        TriageOptions{folder_, options_.reduce, options_.reduce_time, options_.max_findings, save},
-        console_);
-    for (const auto& [row, known_case] : known) {
-      triage_->add_known(row, known_case);
-    }
-    live_.emplace(first_summary(), folder_, console_);
+    live_.emplace(
+        first_summary(), folder_, [this](Summary& summary) { add_work(summary); }, console_);
+    triage_.emplace(target_,
+                    TriageOptions{folder_, options_.reduce, options_.reduce_time,
+                                  options_.max_findings, baseline_ ? &*baseline_ : nullptr},
+                    *live_, console_);
+    return known;
   }
 
   Summary first_summary() const {
@@ -127,7 +121,7 @@ class Campaign {
     summary.versions = header.seen;
     summary.faults = header.faults;
     summary.careless = header.careless;
-    summary.jobs = threads_.size();
+    summary.jobs = runners_.size();
     summary.modes = generation_.stress & target_.capabilities().stress;
     summary.state = RunState::Running;
     summary.gpus = target_.gpus();
@@ -140,29 +134,46 @@ class Campaign {
     return summary;
   }
 
+  TimeSpent time_spent() const {
+    TimeSpent total;
+    for (const auto& runner : runners_) {
+      total.add(runner->time().spent());
+    }
+    return total;
+  }
+
+  void add_work(Summary& summary) const {
+    summary.time_spent = time_spent();
+    summary.time_spent[Activity::Start] += seconds_in(target_.start_time());
+    for (const auto& runner : runners_) {
+      summary.executions += runner->executions();
+    }
+  }
+
   Summary conclude(const std::string& error) {
     Summary summary = live_->close();
     summary.state = interrupted() ? RunState::Interrupted : RunState::Finished;
-    summary.executions = 0;
-    for (SearchThread& thread : threads_) {
-      summary.executions += thread.runner->executions();
-      thread.runner->stop();
+    for (const auto& runner : runners_) {
+      runner->stop();
     }
-    summary.error = error.empty() ? blindness(summary) : error;
+    sight_.named_modes = options_.generation.stress.value_or(StressModes());
+    sight_.fewest_cases = interrupted() ? 0 : options_.min_cases / options_.shards;
+    if (!error.empty()) {
+      summary.error = error;
+    } else if (!options_.canary) {
+      summary.error = blindness_of(summary, sight_);
+    } else if (summary.findings.empty()) {
+      summary.error = "the canary was not caught in " + counted(summary.totals().cases, "case") +
+                      ", so a quiet campaign here would mean nothing";
+    }
     return summary;
   }
 
-  void search() {
-    auto runners = target_.make_runners(threads_.size());
-    for (size_t i = 0; i < threads_.size(); ++i) {
-      threads_[i].runner = std::move(runners[i]);
-    }
-    Feed feed(source_, target_.capabilities(),
-              {options_.shard, options_.shards, options_.cases.value_or(UINT64_MAX)},
-              usable_cores());
-    in_parallel(threads_.size(), [&](size_t i) {
+  /// Calls `work` with each worker's number, on a thread each. If one throws, the others stop.
+  void on_each_worker(const std::function<void(size_t)>& work) {
+    in_parallel(runners_.size(), [&](size_t i) {
       try {
-        work(threads_[i], feed);
+        work(i);
       } catch (...) {
         stopped_ = true;
         throw;
@@ -170,187 +181,173 @@ class Campaign {
     });
   }
 
-  bool over() const {
-    return stopped_ || interrupted() || (options_.time && live_->elapsed() >= *options_.time);
-  }
-
-  /// Where each candidate has to be compiled, one worker would take minutes over a reduction.
-  bool reduces_together() const { return target_.capabilities().rounds > 1; }
-
-  void fetch(SearchThread& thread, Rounds& rounds) const {
-    // A failure waits for up to two batches, so they start small and grow with the campaign.
-    const size_t batch = std::min(target_.capabilities().in_flight, 1 + thread.judged / 16);
-    while (thread.ready.size() < batch && !over()) {
-      std::optional<ReadyCase> next = rounds.next();
-      if (!next) {
-        return;
+  void check_corpus(const std::vector<KnownCase>& known) {
+    std::atomic<size_t> next{0};
+    on_each_worker([&](size_t i) {
+      for (size_t row = 0; !stopped_ && !interrupted() && (row = next++) < known.size();) {
+        triage_->check(known[row], *runners_[i]);
       }
-      thread.ready.push_back(std::move(*next));
-    }
+    });
   }
 
-  void submit(SearchThread& thread) const {
-    // A case that ended its worker is dealt with first, since the next worker is slow to start.
-    if (!thread.finished.empty() &&
-        thread.finished.back().execution.fate != Execution::Fate::Answered) {
-      return;
-    }
-    // Judging stops at each failure, and the worker must not run ever further ahead of it.
-    while (!over() && !thread.ready.empty() &&
-           thread.finished.size() <= target_.capabilities().in_flight &&
-           thread.runner->has_room_for(thread.ready.front().trial)) {
-      thread.runner->submit(thread.ready.front().trial);
-      thread.flying.push_back({std::move(thread.ready.front()), thread.runner->generation()});
-      thread.ready.pop_front();
-    }
-  }
-
-  void collect(SearchThread& thread) {
-    while (!thread.flying.empty()) {
-      Finished& oldest = thread.flying.front();
-      if (oldest.generation != thread.runner->generation()) {
-        // Its worker ended before it got there.
-        thread.ready.push_front(std::move(thread.flying.back().ready));
-        thread.flying.pop_back();
-        continue;
+  void search() {
+    before_search_ = time_spent();
+    if (options_.time) {
+      search_end_ = Deadline::after(*options_.time);
+      triage_end_ = search_end_.extended(options_.reduce_time);
+      triage_->stop_shrinking_at(triage_end_);
+      const auto give_up = triage_end_.at + overtime_for(options_.reduce_time, target_);
+      for (const auto& runner : runners_) {
+        runner->give_up_at(give_up);
       }
-      oldest.execution = thread.runner->collect();
-      oldest.seconds = live_->seconds();
-      thread.finished.push_back(std::move(oldest));
-      thread.flying.pop_front();
-    }
-  }
-
-  /// Returns the verdict on the first case that fails, which stays first among the finished.
-  std::optional<Verdict> judge_until_failure(SearchThread& thread) {
-    for (; !thread.finished.empty(); thread.finished.pop_front()) {
-      if (Verdict verdict = judge_and_count(thread, thread.finished.front()); verdict.kind) {
-        return verdict;
+      if (baseline_) {
+        baseline_->runner().give_up_at(give_up);
       }
     }
-    return std::nullopt;
-  }
-
-  /// While the worker runs some cases, this judges those before them and fetches the next.
-  void work(SearchThread& thread, Feed& feed) {
-    Rounds rounds(feed, source_, target_.capabilities());
-    fetch(thread, rounds);
-    while ((!thread.ready.empty() && !over()) || !thread.finished.empty()) {
-      if (reduces_together()) {
-        triage_->assist(*thread.runner);
-      }
-      std::unique_lock running(thread.running);
-      submit(thread);
-      std::optional<Verdict> verdict = judge_until_failure(thread);
-      fetch(thread, rounds);
-      collect(thread);
-      running.unlock();
-      if (verdict) {
-        Finished& failed = thread.finished.front();
-        if (std::exchange(thread.failed, failed.ready.index) != failed.ready.index) {
-          rounds.give_up(failed.ready.index);
-          handle_failure(thread, failed, std::move(*verdict));
+    std::vector<Bug> known = triage_->bugs();
+    // The workers check the corpus in any order, which must not change the cases.
+    std::ranges::sort(known, {}, &Bug::id);
+    const Steering steering(std::move(known), target_.capabilities(), options_.seed);
+    const CaseMaker maker{source_, steering, target_.capabilities()};
+    Feed feed(maker, {options_.shard, options_.shards, options_.cases.value_or(UINT64_MAX)},
+              usable_cores());
+    on_each_worker([&](size_t i) {
+      SearchThread thread(*runners_[i], Rounds(feed, maker), target_.capabilities());
+      const auto report = [&](Judged& judged) {
+        count(judged);
+        if (judged.verdict.kind) {
+          queue(judged, thread.history(), maker);
         }
-        thread.finished.pop_front();
+      };
+      try {
+        search_with(thread, i, report);
+        sort_the_rest(i);
+      } catch (const Abandoned&) {
+        give_up_on(thread);
+        thread.step([] { return true; }, report);  // Judges what the worker did answer.
       }
-    }
-    while (reduces_together() && triage_->is_busy()) {
-      triage_->assist(*thread.runner);
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
+    });
   }
 
-  Verdict judge_and_count(SearchThread& thread, const Finished& finished) {
-    if (std::exchange(thread.generation, finished.generation) != finished.generation) {
-      thread.past.clear();
-    }
-    thread.past.emplace_back(finished.ready.index, finished.ready.round);
-    if (thread.past.size() > kRememberedCases) {
-      thread.past.pop_front();
-    }
-    Verdict verdict = judge(finished.ready.trial, 0, finished.execution, target_.capabilities());
-    if (verdict.killed && interrupted()) {
-      return {};  // The signal that ends the campaign reached its worker too.
-    }
-    ++thread.judged;
-    live_->count(finished.ready, verdict);
-    return verdict;
-  }
-
-  void handle_failure(SearchThread& thread, Finished& failed, Verdict verdict) {
-    ReadyCase& ready = failed.ready;
-    const auto past = [&] {
-      std::vector<Program> programs;
-      for (size_t i = 0; i + 1 < thread.past.size(); ++i) {
-        const auto [index, round] = thread.past[i];
-        programs.push_back(source_.round_of(source_(index), index, round).generated.program);
-      }
-      return programs;
-    };
-    const auto alone = [&](const std::function<void()>& action) {
+  Desk desk_of(size_t worker) {
+    const auto alone = [this](const std::function<void()>& action) {
       std::vector<std::unique_lock<std::mutex>> paused;
-      for (SearchThread& other : threads_) {
-        paused.emplace_back(other.running);
-        other.runner->stop();
+      for (size_t i = 0; i < runners_.size(); ++i) {
+        paused.emplace_back(running_[i]);
+        runners_[i]->stop();
       }
       action();
     };
-    const Failure failure{ready.index,
-                          failed.seconds,
-                          std::move(ready.source.generated),
-                          std::move(verdict),
-                          *thread.runner,
-                          thread.running,
-                          past,
-                          alone};
-    if (stopped_) {
-      return;
-    }
-    if (sort_out(failure) == Triage::Result::Lost && ready.round == 0) {
-      live_->count_lost();
-    }
-    if (triage_->has_enough()) {
-      stopped_ = true;
+    return {*runners_[worker], running_[worker], alone};
+  }
+
+  bool is_stopped() const { return stopped_ || interrupted() || triage_->has_enough(); }
+
+  bool is_within_share() const {
+    const TimeSpent now = time_spent();
+    const auto since = [&](Activity activity) { return now[activity] - before_search_[activity]; };
+    const double triage = since(Activity::Match) + since(Activity::Reduce);
+    return !options_.time ||
+           triage <= kTriageShare * (triage + since(Activity::Search) + since(Activity::Compile) +
+                                     since(Activity::Idle));
+  }
+
+  void search_with(SearchThread& thread, size_t worker,
+                   const std::function<void(Judged&)>& report) {
+    const Desk desk = desk_of(worker);
+    const auto is_over = [&] { return is_stopped() || search_end_.passed(); };
+    for (bool more = true; more;) {
+      std::unique_lock running(desk.running);
+      more = thread.step(is_over, report);
+      running.unlock();
+      while (triage_->has_waiting() && !is_over() && is_within_share() &&
+             triage_->take_turn(desk)) {
+      }
+      // More failures are of no use while novel ones wait. And where each candidate has to be
+      // compiled, one worker would take minutes over a reduction.
+      if (triage_->is_busy() && (triage_->has_novel() || target_.capabilities().rounds > 1)) {
+        triage_->assist(desk.runner);
+      }
     }
   }
 
-  /// Whatever goes wrong on the way, the failing case is kept or can be made again.
-  Triage::Result sort_out(const Failure& failure) {
+  /// After the search, the failures that wait get all of the workers' time.
+  void sort_the_rest(size_t worker) {
+    const Desk desk = desk_of(worker);
+    const auto may_begin = [&] { return !is_stopped() && !triage_end_.passed(); };
+    while (triage_->is_busy() || (triage_->has_waiting() && may_begin())) {
+      if (!may_begin() || !triage_->has_waiting() || !triage_->take_turn(desk)) {
+        triage_->assist(desk.runner);
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      }
+    }
+  }
+
+  void give_up_on(SearchThread& thread) {
+    if (const auto stuck = thread.take_stuck(); stuck && !interrupted()) {
+      const auto& [ready, waited] = *stuck;
+      const Verdict silence{.detail = "its worker had not answered when the time ran out"};
+      count({ready, silence});
+      live_->update([&, seconds = seconds_in(waited)](Summary& summary) {
+        summary.unanswered += ready.round == 0 ? 1 : 0;
+        sight_.stuck_seconds = std::max(sight_.stuck_seconds, seconds);
+      });
+      triage_->lose(ready.index, ready.source.generated, silence);
+    }
+  }
+
+  void count(const Judged& judged) {
+    const ReadyCase& ready = judged.ready;
+    const Verdict& verdict = judged.verdict;
+    // Later rounds are further executions of a case that is counted already.
+    const uint64_t cases = ready.round == 0 ? 1 : 0;
+    const Job job = ready.trial.job(0, 1, false);
+    const CaseTraits traits =
+        cases > 0 ? traits_of(ready.trial.program(), ready.index, job.program, job.inputs)
+                  : CaseTraits();
+    const StressModes planned = modes_of(ready.trial.program());
+    constexpr EnumSet<Kind> kWithoutValues{Kind::Crash, Kind::Hang, Kind::Error, Kind::Oom};
+    live_->update([&](Summary& summary) {
+      FamilyTotals& family = summary.families[std::string(ready.source.family)];
+      family.cases += cases;
+      family.undetermined += ready.undetermined;
+      summary.out_of_memory += verdict.excused ? cases : 0;
+      summary.unanswered += verdict.kind && kWithoutValues.has(*verdict.kind) ? cases : 0;
+      summary.avoided_cases += ready.avoided.empty() ? 0 : cases;
+      for (const std::string& id : ready.avoided) {
+        std::ranges::find(summary.findings, id, &Finding::id)->avoided += cases;
+      }
+      for (const Stress mode : summary.modes.values()) {
+        summary.stress[mode] += verdict.stress[mode];
+        summary.stressed_cases[mode] += verdict.stress[mode] > 0 ? cases : 0;
+        sight_.planned_cases[mode] += planned.has(mode) ? cases : 0;
+      }
+      if (cases > 0) {
+        summary.coverage.add_case(traits, ready.index, options_.shards);
+      }
+    });
+  }
+
+  void queue(Judged& failed, const History& history, const CaseMaker& maker) {
+    const auto past = [history, &maker] {
+      std::vector<Program> programs;
+      for (const auto& [index, round] : history) {
+        programs.push_back(maker.program(index, round));
+      }
+      return programs;
+    };
+    const uint64_t index = failed.ready.index;
     try {
-      const Triage::Result result = triage_->consider(failure);
-      if (result == Triage::Result::Unsorted) {
-        live_->add_unsorted(triage_->set_aside(failure));
-      }
-      return result;
+      triage_->add({index,
+                    live_->seconds(),
+                    {std::move(failed.ready.source.generated), failed.verdict},
+                    past});
     } catch (const WriteError& error) {
-      const std::string index = std::to_string(failure.index);
-      throw WriteError(std::string(error.what()) + "; case " + index + " failed (" +
-                       failure.verdict.detail +
+      throw WriteError(std::string(error.what()) + "; case " + std::to_string(index) + " failed (" +
+                       failed.verdict.detail +
                        "), and gen prints it, given this run's flags and --seed " +
-                       std::to_string(options_.seed) + " --index " + index);
-    } catch (const EnvironmentError&) {
-      live_->add_unsorted(triage_->set_aside(failure));
-      throw;
+                       std::to_string(options_.seed) + " --index " + std::to_string(index));
     }
-  }
-
-  /// Why the run shows nothing, if that is so.
-  std::string blindness(const Summary& summary) const {
-    if (options_.canary) {
-      return summary.findings.empty()
-                 ? "the canary was not caught in " + counted(summary.totals().cases, "case") +
-                       ", so a quiet campaign here would mean nothing"
-                 : "";
-    }
-    if (summary.totals().cases == summary.lost_cases + summary.out_of_memory) {
-      return "the run was blind: no case ran to its end";
-    }
-    for (const Stress mode : options_.generation.stress.value_or(StressModes()).values()) {
-      if (summary.stress[mode] == 0) {
-        return "the run was blind: the stress mode " + name_of(mode) + " never took effect";
-      }
-    }
-    return "";
   }
 
   Target target_;
@@ -359,9 +356,15 @@ class Campaign {
   Names remarks_;  ///< For the lines after the first.
   GeneratorOptions generation_;
   CaseSource source_;
-  std::vector<SearchThread> threads_;
+  std::vector<std::unique_ptr<WorkerRunner>> runners_;
+  std::vector<std::mutex> running_;  ///< See Desk.
+  std::optional<Baseline> baseline_;
   std::filesystem::path folder_;
+  Deadline search_end_;
+  Deadline triage_end_;
+  TimeSpent before_search_;
   std::atomic<bool> stopped_{false};
+  Sight sight_;  ///< While the search lasts, it changes only inside an update of the summary.
   std::optional<LiveSummary> live_;
   std::optional<Triage> triage_;
 };

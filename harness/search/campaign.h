@@ -22,6 +22,8 @@ struct CampaignOptions {
   size_t max_findings = 20;
   bool reduce = true;
   Duration reduce_time = kUsualReduceTime;
+  Environment baseline;    ///< Selects an earlier build of the runtime; may be empty.
+  uint64_t min_cases = 0;  ///< Across all shards. With fewer, the run is blind.
   bool canary = false;     ///< To find nothing is an error.
   bool out_named = false;  ///< Someone will look there, even if the backend never starts.
 };

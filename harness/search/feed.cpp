@@ -4,8 +4,30 @@
 
 namespace gpufuzz {
 
-Feed::Feed(const CaseSource& source, const Capabilities& backend, CaseRange range, size_t threads)
-    : source_(source), backend_(backend), range_(range), capacity_(16 * threads) {
+ReadyCase CaseMaker::ready(uint64_t index, uint64_t round, const GeneratedCase* first) const {
+  const Memo memo(backend.accuracy);
+  GeneratedCase made = first != nullptr ? source.round_of(*first, index, round) : source(index);
+  auto unsteered = round == 0 && backend.rounds > 1 ? std::optional(made) : std::nullopt;
+  std::vector<std::string> avoided = steering.steer(made.generated.program, index);
+  Trial trial(made.generated, backend);
+  const double undetermined = round == 0 ? undetermined_share(trial.expected(0)) : 0;
+  return {index,
+          round,
+          std::move(made),
+          std::move(avoided),
+          std::move(trial),
+          undetermined,
+          std::move(unsteered)};
+}
+
+Program CaseMaker::program(uint64_t index, uint64_t round) const {
+  Program made = source.round_of(source(index), index, round).generated.program;
+  steering.steer(made, index);
+  return made;
+}
+
+Feed::Feed(const CaseMaker& maker, CaseRange range, size_t threads)
+    : maker_(maker), range_(range), capacity_(16 * threads) {
   // The queue is deep enough that one large case does not leave the other threads idle.
   for (size_t i = 0; i < threads; ++i) {
     threads_.emplace_back(&Feed::produce, this);
@@ -36,11 +58,7 @@ void Feed::produce() {
     lock.unlock();
     Slot made;
     try {
-      const Memo memo(backend_.accuracy);
-      GeneratedCase generated = source_(index);
-      Trial trial(generated.generated, backend_);
-      const double undetermined = undetermined_share(trial.expected(0));
-      made.ready.emplace(ReadyCase{index, std::move(generated), std::move(trial), undetermined});
+      made.ready.emplace(maker_.ready(index, 0, nullptr));
     } catch (const std::exception& error) {
       made.error = std::make_exception_ptr(
           EnvironmentError("cannot generate case " + std::to_string(index) + ": " + error.what()));
@@ -73,19 +91,13 @@ std::optional<ReadyCase> Feed::next() {
 }
 
 std::optional<ReadyCase> Rounds::next() {
-  if (first_ && ++round_ < backend_.rounds) {
-    const Memo memo(backend_.accuracy);
-    GeneratedCase again = source_.round_of(*first_, index_, round_);
-    Trial trial(again.generated, backend_);
-    return ReadyCase{index_, std::move(again), std::move(trial), 0, round_};
+  if (first_ && ++round_ < maker_.backend.rounds) {
+    return maker_.ready(index_, round_, &*first_);
   }
   std::optional<ReadyCase> ready = feed_.next();
-  first_.reset();
-  if (ready && backend_.rounds > 1) {
-    first_ = ready->source;
-    index_ = ready->index;
-    round_ = 0;
-  }
+  first_ = ready ? std::exchange(ready->unsteered, std::nullopt) : std::nullopt;
+  index_ = ready ? ready->index : 0;
+  round_ = 0;
   return ready;
 }
 

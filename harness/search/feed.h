@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "generators/case_source.h"
-#include "harness/run/trial.h"
+#include "harness/triage/known/steering.h"
 
 namespace gpufuzz {
 
@@ -21,17 +21,32 @@ struct CaseRange {
 
 struct ReadyCase {
   uint64_t index;
+  uint64_t round;  ///< See CaseSource::round_of().
   GeneratedCase source;
+  std::vector<std::string> avoided;  ///< The known bugs that it was steered around.
   Trial trial;
-  double undetermined;
-  uint64_t round = 0;  ///< See CaseSource::round_of().
+  double undetermined = 0;
+  std::optional<GeneratedCase> unsteered;  ///< Of round 0, where further rounds are made from it.
+};
+
+/// Makes a campaign's cases. Any thread may use it.
+struct CaseMaker {
+  const CaseSource& source;
+  const Steering& steering;
+  const Capabilities& backend;
+
+  /// `first` is round 0 as it was generated, if that is at hand.
+  ReadyCase ready(uint64_t index, uint64_t round, const GeneratedCase* first) const;
+
+  /// The program of such a case alone.
+  Program program(uint64_t index, uint64_t round) const;
 };
 
 /// Generates and evaluates cases on threads of its own, ahead of the workers, and hands them out
 /// in order.
 class Feed {
  public:
-  Feed(const CaseSource& source, const Capabilities& backend, CaseRange range, size_t threads);
+  Feed(const CaseMaker& maker, CaseRange range, size_t threads);
   ~Feed();
 
   /// Nothing once the range is used up. Throws what generating the case threw.
@@ -45,8 +60,7 @@ class Feed {
 
   void produce();
 
-  const CaseSource& source_;
-  const Capabilities& backend_;
+  const CaseMaker& maker_;
   CaseRange range_;  ///< What no thread has started on yet.
   size_t capacity_;
   std::mutex mutex_;
@@ -60,8 +74,7 @@ class Feed {
 /// What one worker runs: cases from the feed, each in as many rounds as the backend asks for.
 class Rounds {
  public:
-  Rounds(Feed& feed, const CaseSource& source, const Capabilities& backend)
-      : feed_(feed), source_(source), backend_(backend) {}
+  Rounds(Feed& feed, const CaseMaker& maker) : feed_(feed), maker_(maker) {}
 
   std::optional<ReadyCase> next();
 
@@ -70,8 +83,7 @@ class Rounds {
 
  private:
   Feed& feed_;
-  const CaseSource& source_;
-  const Capabilities& backend_;
+  const CaseMaker& maker_;
   std::optional<GeneratedCase> first_;  ///< Of the case that has rounds left.
   uint64_t index_ = 0;
   uint64_t round_ = 0;

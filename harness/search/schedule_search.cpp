@@ -20,31 +20,28 @@ constexpr int kDefaultInterestingRuns = 5;
 
 class Search {
  public:
-  Search(const SearchOptions& options, std::ostream& log)
-      : options_(options), log_(log), subject_(options.setup) {}
+  Search(const SearchOptions& options, Console& console)
+      : options_(options), console_(console), subject_(options.setup) {}
 
   int report() {
     try {
-      if (subject_.start()) {
-        log_ << describe_calm_runs(subject_) << std::flush;
-        find(kDefaultSearchRuns);
-        if (outcome_.finding) {
-          reduce(*outcome_.finding);
-        }
+      if (start()) {
+        console_.say(std::string(trim(describe_calm_runs(subject_))));
+        find_and_reduce();
       } else {
         outcome_.finding = calm_out_of_memory(subject_);
       }
       add_memory_report(outcome_, subject_);
     } catch (const Interrupted&) {
-      log_ << "interrupted\n";
+      console_.say("interrupted");
     }
     if (!outcome_.finding) {
       refuse_blind_pass(outcome_, subject_, options_.modes, options_.named_modes);
     }
     save();
-    log_ << "\n" << describe_outcome(outcome_, subject_);
+    console_.say("\n" + std::string(trim(describe_outcome(outcome_, subject_))));
     if (outcome_.finding) {
-      log_ << "\nTo see it again: " << replay_command(folder_) << "\n";
+      console_.say("\nTo see it again: " + replay_command(folder_));
     }
     return outcome_.finding ? kNewFinding : kNothingNew;
   }
@@ -60,13 +57,67 @@ class Search {
   }
 
  private:
+  bool start() {
+    const TimeSheet::Entry booked(time_, Activity::Start);
+    return subject_.start();
+  }
+
+  /// Searches until a finding is new. A known one is noted, and the search goes on.
+  void find_and_reduce() {
+    for (find(kDefaultSearchRuns); outcome_.finding; find(kDefaultSearchRuns)) {
+      reduce(*outcome_.finding);
+      if (!outcome_.finding || !move_to_known()) {
+        return;
+      }
+    }
+  }
+
+  /// Whether the reduced finding has the signature of a row. The rest of its schedule may hold
+  /// another bug, so that is tried next.
+  bool move_to_known() {
+    const auto row = std::ranges::find(options_.known, signature_of(*outcome_.finding),
+                                       &KnownSchedule::signature);
+    if (row == options_.known.end()) {
+      return false;
+    }
+    outcome_.finding->row = row->row;
+    outcome_.known.push_back(*std::exchange(outcome_.finding, std::nullopt));
+    const Actions rest =
+        without_effect_of(std::exchange(unshrunk_, {}), outcome_.known.back().reduced);
+    confirmed_.reset();
+    if (const Verdict verdict = rest.empty() ? Verdict() : subject_.prepare(rest)({});
+        verdict.kind) {
+      confirm(rest, verdict);
+    }
+    return true;
+  }
+
+  /// A failure is an occurrence of a known finding if it passes without that one's actions.
+  void match_or_confirm(Actions actions, Verdict failure) {
+    const TimeSheet::Entry booked(time_, Activity::Match);
+    for (ExecFinding& known : outcome_.known) {
+      const Actions pinned = pin_stalls(actions, *failure.command);
+      if (const Actions rest = without_effect_of(pinned, known.reduced);
+          rest != pinned && failure.kind == known.failure.kind) {
+        actions = rest;
+        failure = rest.empty() ? Verdict() : subject_.prepare(rest)({});
+        if (!failure.kind) {
+          ++known.occurrences;
+          return;
+        }
+      }
+    }
+    confirm(actions, failure);
+  }
+
   /// Leaves the first failure that comes again in the outcome, or else the first of all.
   void find(int default_runs) {
     const int runs =
         options_.runs.value_or(options_.time ? std::numeric_limits<int>::max() : default_runs);
-    const Clock::time_point start = Clock::now();
+    const TimeSheet::Entry booked(time_, Activity::Search);
+    search_start_ = search_start_.value_or(Clock::now());
     while (!options_.modes.empty() && outcome_.stressed_runs < runs && !confirmed_ &&
-           (!options_.time || Clock::now() - start < *options_.time)) {
+           (!options_.time || Clock::now() - *search_start_ < *options_.time)) {
       const Actions actions =
           propose(outcome_.stressed_runs, options_.modes, subject_.calm_run().counts);
       Verdict verdict = subject_.prepare(actions)({});
@@ -77,12 +128,11 @@ class Search {
         subject_.calm_runs_up_to(std::max(subject_.calm_rate().runs + 1, needed));
         verdict = subject_.judge(verdict.command, actions);
       }
-      log_ << fmt::format("run {}: {} ({})\n", outcome_.stressed_runs,
-                          verdict.kind ? name_of(*verdict.kind) : "nothing",
-                          describe_stress(verdict.stress))
-           << std::flush;
+      console_.say(fmt::format("run {}: {} ({})", outcome_.stressed_runs,
+                               verdict.kind ? name_of(*verdict.kind) : "nothing",
+                               describe_stress(verdict.stress)));
       if (verdict.kind) {
-        confirm(actions, verdict);
+        match_or_confirm(actions, verdict);
       }
     }
   }
@@ -93,10 +143,11 @@ class Search {
     if (!outcome_.finding) {
       outcome_.finding = {actions, actions, failure};
     }
-    const Tester tester(subject_, *failure.kind);
+    const Tester tester(subject_, {*failure.kind});
     for (const Actions& form : {pin_stalls(actions, *failure.command), actions}) {
       if (!form.empty() && (confirmed_ = tester.confirm(subject_.prepare(form)))) {
         outcome_.finding = {actions, form, confirmed_->failure};
+        unshrunk_ = form;
         return;
       }
     }
@@ -104,16 +155,18 @@ class Search {
 
   void reduce(ExecFinding& finding) {
     save();
-    const Tester tester(subject_, *finding.failure.kind);
+    const TimeSheet::Entry booked(time_, Activity::Reduce);
+    const Tester tester(subject_, {*finding.failure.kind});
     const ScheduleCandidates candidates([&](const Actions& it) { return subject_.prepare(it); });
     Reducer<Actions> reducer(finding.reduced, confirmed_.value_or(Tally()), candidates, tester);
     reducer.on_progress = [&](const Best<Actions>& best, std::string_view /*pass*/) {
       finding.reduced = best.candidate;
       finding.failure = best.failure;
+      console_.progress("shrinking: " + counted(best.candidate.size(), "action") + " left");
       save();
     };
     if (confirmed_) {
-      log_ << fmt::format("shrinking {} actions\n", finding.reduced.size()) << std::flush;
+      console_.say("shrinking " + counted(finding.reduced.size(), "action"));
     }
     const Measured<Actions> measured = confirmed_ ? reducer.reduce() : reducer.measure();
     finding.reduced = measured.candidate;
@@ -133,7 +186,7 @@ class Search {
     if (again.kind && (calm.fails == 0 || is_clearly_above(finding.measured, calm))) {
       finding.failure = again;
     } else {
-      log_ << "further calm runs do the same\n";
+      console_.say("further calm runs do the same");
       outcome_.finding.reset();
       save();
     }
@@ -144,28 +197,32 @@ class Search {
       folder_ = create_output_folder(options_.out);
     }
     outcome_.time = std::chrono::duration_cast<Duration>(Clock::now() - start_);
+    outcome_.time_spent = time_.spent();
     write_outcome(folder_, outcome_, subject_);
   }
 
   const SearchOptions& options_;
-  std::ostream& log_;
+  Console& console_;
   const Clock::time_point start_ = Clock::now();
   CommandSubject subject_;
   Outcome outcome_;
   std::optional<Tally> confirmed_;  ///< The runs in which the finding was seen again.
+  Actions unshrunk_;                ///< The schedule of those runs.
+  std::optional<Clock::time_point> search_start_;
+  TimeSheet time_;
   std::filesystem::path folder_;
 };
 
 }  // namespace
 
-int search_and_report(const SearchOptions& options, std::ostream& log) {
-  return Search(options, log).report();
+int search_and_report(const SearchOptions& options, Console& console) {
+  return Search(options, console).report();
 }
 
-int test_if_interesting(const SearchOptions& options, std::ostream& log) {
+int test_if_interesting(const SearchOptions& options, Console& console) {
   try {
-    const bool interesting = Search(options, log).is_interesting();
-    log << (interesting ? "interesting\n" : "not interesting\n");
+    const bool interesting = Search(options, console).is_interesting();
+    console.say(interesting ? "interesting" : "not interesting");
     return interesting ? 0 : 1;
   } catch (const Interrupted&) {
     throw EnvironmentError("interrupted");

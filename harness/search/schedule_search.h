@@ -2,9 +2,8 @@
 
 // `gpufuzz exec`: looks for a schedule under which a command behaves differently.
 
-#include <ostream>
-
-#include "harness/run/schedule.h"
+#include "harness/triage/known/schedules.h"
+#include "reports/console.h"
 
 namespace gpufuzz::exec {
 
@@ -15,13 +14,14 @@ struct SearchOptions {
   std::optional<int> runs;
   std::optional<Duration> time;
   std::filesystem::path out = "gpufuzz-out";
+  std::vector<KnownSchedule> known;
 };
 
 /// Searches, shrinks and reports. Returns the exit status.
-int search_and_report(const SearchOptions& options, std::ostream& log);
+int search_and_report(const SearchOptions& options, Console& console);
 
 /// Searches only, and writes no files. Returns 0 if the command can be made to fail, as a test for
 /// cvise or shrinkray should.
-int test_if_interesting(const SearchOptions& options, std::ostream& log);
+int test_if_interesting(const SearchOptions& options, Console& console);
 
 }  // namespace gpufuzz::exec

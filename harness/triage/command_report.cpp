@@ -7,7 +7,6 @@
 #include "harness/search/schedule_strategy.h"
 #include "harness/triage/explain_schedule.h"
 #include "harness/triage/memory_report.h"
-#include "harness/triage/trigger.h"
 #include "program/files.h"
 #include "reports/console.h"
 #include "reports/summary.h"
@@ -19,11 +18,6 @@ constexpr const char* kReducedScheduleFile = "reduced.schedule";
 constexpr const char* kOriginalScheduleFile = "original.schedule";
 constexpr const char* kFailedOutFile = "failed.stdout";
 constexpr const char* kFailedErrFile = "failed.stderr";
-
-std::string id_of(const ExecFinding& finding) {
-  const Explanation explanation = explain(finding.reduced, *finding.failure.command);
-  return "exec-" + finding_id(*finding.failure.kind, explanation.signature);
-}
 
 std::string describe_exec_finding(const ExecFinding& finding, const CommandSubject& subject) {
   std::string text =
@@ -43,6 +37,13 @@ std::string describe_exec_finding(const ExecFinding& finding, const CommandSubje
 }
 
 }  // namespace
+
+Signature signature_of(const ExecFinding& finding) {
+  Signature signature{{*finding.failure.kind},
+                      explain(finding.reduced, *finding.failure.command).hits};
+  // A stored signature is read back in the order of its text, and has to equal this one.
+  return parse_signature(print_signature(signature));
+}
 
 ExecFinding calm_out_of_memory(const CommandSubject& subject) {
   const Run& run = subject.calm_run();
@@ -109,12 +110,18 @@ std::string describe_stress(const StressCounts& counts) {
 }
 
 std::string describe_outcome(const Outcome& outcome, const CommandSubject& subject) {
-  if (outcome.finding) {
-    return describe_exec_finding(*outcome.finding, subject);
+  std::string text;
+  for (const ExecFinding& known : outcome.known) {
+    text += fmt::format("known {} as {}: {}; {}\n", schedule_id(signature_of(known)),
+                        known.row->path.string(), known.failure.detail,
+                        describe_rate(known.measured.fails, known.measured.runs));
   }
-  std::string text =
-      fmt::format("no finding in {} ({})\n", counted(outcome.stressed_runs, "stressed run"),
-                  describe_stress(subject.stress()));
+  if (outcome.finding) {
+    return text + describe_exec_finding(*outcome.finding, subject);
+  }
+  text += fmt::format("no {}finding in {} ({})\n", outcome.known.empty() ? "" : "new ",
+                      counted(outcome.stressed_runs, "stressed run"),
+                      describe_stress(subject.stress()));
   if (const uint64_t memory = subject.setup().memory; memory != 0) {
     text += fmt::format("It fits in {}, with a peak of {}, not counting its CUDA context.\n",
                         format_size(memory), rough_size(subject.calm_run().counts.peak_bytes));
@@ -128,15 +135,19 @@ std::string replay_command(const std::filesystem::path& folder) {
 
 Draft draft_of(const ExecFinding& finding, const CommandSubject& subject,
                const std::filesystem::path& folder, const std::filesystem::path& file) {
-  return {{.id = id_of(finding),
+  const Signature signature = signature_of(finding);
+  return {{.id = schedule_id(signature),
            .reduced = file,
            .statements = finding.reduced.size(),
            .replay = replay_command_for(folder / file, ""),
-           .target = "exec"},
+           .sightings = finding.occurrences,
+           .target = "exec",
+           .signature = print_signature(signature)},
           finding.failure,
           finding.measured,
           format_schedule({subject.setup(), finding.original}),
-          format_schedule({subject.setup(), finding.reduced})};
+          format_schedule({subject.setup(), finding.reduced}) + "# " + signature_note(signature) +
+              "\n"};
 }
 
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
@@ -144,7 +155,8 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
   Summary summary{.backend = "exec",
                   .executions = static_cast<uint64_t>(subject.executions()),
                   .seconds = std::chrono::duration<double>(outcome.time).count(),
-                  .stress = subject.stress()};
+                  .stress = subject.stress(),
+                  .time_spent = outcome.time_spent};
   summary.families["exec"].cases = outcome.stressed_runs;
   if (const auto& finding = outcome.finding) {
     Draft draft = draft_of(*finding, subject, folder, kReducedScheduleFile);
@@ -159,6 +171,15 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
       std::error_code ignored;
       std::filesystem::remove(folder / name, ignored);
     }
+  }
+  for (const ExecFinding& known : outcome.known) {
+    const std::string name =
+        "known-" + std::to_string(&known - outcome.known.data() + 1) + ".schedule";
+    Draft draft = draft_of(known, subject, folder, name);
+    draft.finding.original = name;
+    draft.finding.known = true;
+    draft.cite(*known.row);
+    summary.findings.push_back(write_finding(draft, folder));
   }
   if (subject.calm_run().succeeded()) {
     write_file(folder / "calm.stdout", subject.calm_run().out);

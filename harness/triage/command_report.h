@@ -3,6 +3,7 @@
 // What `exec` found, as text for the terminal and as a folder of results.
 
 #include "harness/run/command_subject.h"
+#include "harness/triage/known/schedules.h"
 #include "harness/triage/record.h"
 
 namespace gpufuzz::exec {
@@ -13,12 +14,18 @@ struct ExecFinding {
   Verdict failure;  ///< Of a run under `reduced`.
   Tally measured;   ///< Of the same. It has no runs if shrinking was cut short.
   std::string memory_report;
+  std::optional<ManifestRow> row;  ///< By which it is known.
+  uint64_t occurrences = 1;
 };
+
+Signature signature_of(const ExecFinding& finding);
 
 struct Outcome {
   int64_t stressed_runs = 0;  ///< Those of the search alone.
   Duration time{};
-  std::optional<ExecFinding> finding;
+  std::optional<ExecFinding> finding;  ///< A new one.
+  std::vector<ExecFinding> known;
+  TimeSpent time_spent;
 };
 
 /// For a subject that did not get through its start for want of memory.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/preload/shared.h"
-#include "harness/triage/trigger.h"
+#include "harness/reduce/features.h"
 #include "program/edit.h"
 #include "program/print.h"
 #include "program/validate.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "harness/triage/memory_report.h"
 #include "harness/triage/stacks.h"
@@ -22,6 +23,17 @@ bool is_caused_by(const Record& record, const Action& action) {
   return mode_of(action) != Stress::SmallHeap &&
          record.kind ==
              (mode_of(action) == Stress::Poison ? RecordKind::kPoison : RecordKind::kRefuse);
+}
+
+/// Line numbers, offsets and folders change from one checkout to the next.
+std::string without_positions(const std::string& frame) {
+  static const std::regex position(R"(File |[^ "]*/|, line \d+|:\d+|\+0x[0-9a-f]+)");
+  return std::regex_replace(frame, position, "");
+}
+
+std::string as_word(const std::string& text) {
+  static const std::regex others("[^A-Za-z0-9_.:]+");
+  return std::regex_replace(one_line(text, 200), others, "_");
 }
 
 std::string describe_hit(const Record& record, const std::string& name) {
@@ -44,19 +56,24 @@ Explanation explain(const Actions& actions, const Run& failing) {
   if (actions.size() > kMostDescribedActions) {
     return {
         fmt::format("The schedule has {} actions, too many to describe each.\n", actions.size()),
-        name_of(mode_of(actions.front()))};
+        {Pattern{{Condition{"action", {name_of(mode_of(actions.front()))}}}}}};
   }
   Explanation explanation;
   for (const Action& action : actions) {
     explanation.text += format_action(action) + "\n";
-    explanation.signature += name_of(mode_of(action)) + " ";
+    auto& conditions = explanation.hits.emplace_back().conditions;
+    conditions.push_back({"action", {name_of(mode_of(action))}});
     const auto hit = std::ranges::find_if(
         trace.records, [&](const Record& it) { return it.name != 0 && is_caused_by(it, action); });
     if (hit != trace.records.end()) {
       const std::string name = trace.text(hit->name);
-      explanation.text += fmt::format("  {}\n{}", describe_hit(*hit, name),
-                                      format_stack(host_stack(trace, *hit), "    "));
-      explanation.signature += name + " ";
+      const std::vector<std::string> stack = host_stack(trace, *hit);
+      explanation.text +=
+          fmt::format("  {}\n{}", describe_hit(*hit, name), format_stack(stack, "    "));
+      conditions.push_back({"at", {as_word(name)}});
+      if (!stack.empty()) {
+        conditions.push_back({"from", {as_word(without_positions(stack.front()))}});
+      }
     }
   }
   return explanation;

@@ -7,7 +7,7 @@
 #include "harness/run/parallel.h"
 #include "harness/run/target.h"
 #include "harness/triage/export.h"
-#include "harness/triage/trigger.h"
+#include "harness/triage/known/signature.h"
 #include "program/files.h"
 #include "program/print.h"
 #include "reports/escape.h"
@@ -34,7 +34,9 @@ std::optional<Rate> rate_printed(std::string_view output) {
   return fails && runs ? std::optional(Rate{Kind::Mismatch, *fails, *runs}) : std::nullopt;
 }
 
-void run_script(ScriptRun& run, const std::filesystem::path& file, Kind kind) {
+void run_script(ScriptRun& run, const std::filesystem::path& file, const Verdict& failure,
+                Deadline deadline) {
+  const Kind kind = *failure.kind;
   try {
     run.script = export_case(run.source, file, run.source.header.backend);
   } catch (const std::runtime_error& error) {
@@ -46,18 +48,20 @@ void run_script(ScriptRun& run, const std::filesystem::path& file, Kind kind) {
   if (run.script.find("\nPRELOAD = ") != std::string::npos) {
     launch.environment["LD_PRELOAD"] = companion_file("libgpufuzz-preload.so");
   }
-  const Captured seen = run_captured(launch, "", std::chrono::minutes(5), interrupted);
+  const Captured seen =
+      run_captured(launch, "", std::chrono::minutes(5), [&] { return deadline.passed(); });
   run.printed = seen.output;
   const std::string error = one_line(split(trim(seen.errors), '\n').back());
   if (const auto rate = rate_printed(seen.output); rate && seen.ending) {
     run.rate = *rate;
     run.outcome = fmt::format("fails {} of {} runs", rate->fails, rate->runs);
   } else if (!seen.ending) {
-    run.rate = kind == Kind::Hang && !interrupted() ? Rate{kind, 1, 1} : Rate{};
+    run.rate = kind == Kind::Hang && !deadline.passed() ? Rate{kind, 1, 1} : Rate{};
     run.outcome = "did not finish";
   } else {
-    run.rate = {kind, kind == Kind::Mismatch ? 0 : 1, 1};
-    run.outcome = "ends with " + seen.ending->describe() + (error.empty() ? "" : ": " + error);
+    run.rate = {kind, dies_as(seen, failure) ? 1 : 0, 1};
+    run.outcome = (run.rate.fails > 0 ? "ends with " : "does not reproduce it, and ends with ") +
+                  seen.ending->describe() + (error.empty() ? "" : ": " + error);
     run.printed +=
         seen.errors.substr(seen.errors.size() - std::min<size_t>(seen.errors.size(), 3000));
   }
@@ -86,15 +90,19 @@ std::vector<ScriptRun> forms_of(const Case& reduced) {
 
 std::string issue_text(const Case& reduced, const std::vector<ScriptRun>& forms) {
   const Header& header = reduced.header;
-  const Trigger trigger = trigger_of(reduced.program);
-  Names parts = trigger.ops.names();
-  parts.insert(parts.end(), trigger.calls.begin(), trigger.calls.end());
   const Kind kind = header.rate->kind;
+  std::set<std::string> parts;
+  for (const Pattern& pattern : outline_of(reduced.program, {kind}, false).statements) {
+    const Condition* via = pattern.find("via");
+    if (const Condition* op = pattern.find("op"); op != nullptr && pattern.is_specific()) {
+      parts.insert(join(op->words) + (via != nullptr ? " via=" + join(via->words) : ""));
+    }
+  }
   std::string text = fmt::format("# {}: {}{}\n\n", header.backend,
                                  kind == Kind::Mismatch ? "wrong result" : name_of(kind),
                                  parts.empty() ? "" : " with " + escape_markdown(join(parts)));
   for (const std::string& note : header.notes) {
-    text += "- " + escape_markdown(note) + "\n";
+    text += is_signature_note(note) ? "" : "- " + escape_markdown(note) + "\n";
   }
   text += "\n## To reproduce\n\n" + fenced(forms[0].script) + "\nIt printed:\n\n" +
           fenced(forms[0].printed) + "\n| The script | |\n|---|---|\n";
@@ -111,8 +119,23 @@ std::string issue_text(const Case& reduced, const std::vector<ScriptRun>& forms)
 
 }  // namespace
 
-std::optional<WrittenIssue> write_issue(const Case& reduced, const std::filesystem::path& folder,
-                                        const std::string& name) {
+bool dies_as(const Captured& script, const Verdict& failure) {
+  const std::string said = lower_case(script.errors);
+  const Symptom symptom = symptom_of(failure);
+  if (script.ending->signalled) {
+    return symptom.kind == Kind::Crash &&
+           failure.detail.find(script.ending->describe()) != std::string::npos;
+  }
+  if (symptom.kind == Kind::Oom) {
+    return said.find("out of memory") != std::string::npos ||
+           said.find("memoryerror") != std::string::npos;
+  }
+  return script.ending->code != 0 && mentions(script.errors, symptom.message);
+}
+
+std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
+                                        const std::filesystem::path& folder,
+                                        const std::string& name, Deadline deadline) {
   const Exporter* exporter = find_exporter(runtime_of(reduced.header.backend));
   if (exporter == nullptr || !exporter->python || !reduced.header.rate) {
     return std::nullopt;
@@ -123,7 +146,7 @@ std::optional<WrittenIssue> write_issue(const Case& reduced, const std::filesyst
   const auto run_form = [&](size_t i) {
     const auto file = folder / name / (i == 0 ? "repro.py" : fmt::format("form{}.py", i));
     if (forms[i].outcome.empty()) {
-      run_script(forms[i], file, reduced.header.rate->kind);
+      run_script(forms[i], file, failure, deadline);
     }
     if (i > 0) {
       std::filesystem::remove(file);

@@ -2,10 +2,15 @@
 
 #include <optional>
 
-#include "program/case.h"
+#include "harness/run/deadline.h"
+#include "harness/run/verdict.h"
 #include "reports/summary.h"
 
 namespace gpufuzz {
+
+/// Whether a script that died did so for the reason that its case failed, and not of another, such
+/// as a missing module.
+bool dies_as(const Captured& script, const Verdict& failure);
 
 struct WrittenIssue {
   std::vector<Attachment> files;  ///< The script, and then the text.
@@ -16,7 +21,8 @@ struct WrittenIssue {
 /// Exports a reduced case to `name`/repro.py in the result folder, runs that script and its calm,
 /// eager and CPU forms, and writes what they showed to `name`/issue.md. Nothing if its backend has
 /// no such scripts, or the case is too large for one. Throws WriteError.
-std::optional<WrittenIssue> write_issue(const Case& reduced, const std::filesystem::path& folder,
-                                        const std::string& name);
+std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
+                                        const std::filesystem::path& folder,
+                                        const std::string& name, Deadline deadline);
 
 }  // namespace gpufuzz

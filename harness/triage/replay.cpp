@@ -4,11 +4,10 @@
 #include <variant>
 
 #include "harness/run/interrupt.h"
-#include "harness/triage/command_report.h"
-#include "harness/triage/manifest.h"
+#include "harness/triage/known/manifest.h"
 #include "harness/triage/record.h"
+#include "harness/triage/replay_schedule.h"
 #include "harness/triage/replayer.h"
-#include "harness/triage/trigger.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "program/print.h"
@@ -16,12 +15,11 @@
 namespace gpufuzz {
 namespace {
 
-constexpr int64_t kRunsOfSchedule = 10;
-
 /// One case to replay, with what a manifest says about it.
 struct Entry {
   ManifestRow row;
   bool listed = false;
+  bool in_folder = listed;
 };
 
 std::vector<Entry> entries_under(const std::filesystem::path& path) {
@@ -39,7 +37,7 @@ std::vector<Entry> entries_under(const std::filesystem::path& path) {
   }
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() == ".case") {
-      entries.push_back({{file.path()}});
+      entries.push_back({{file.path()}, false, true});
     }
   }
   if (entries.empty()) {
@@ -47,25 +45,6 @@ std::vector<Entry> entries_under(const std::filesystem::path& path) {
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.row.path; });
   return entries;
-}
-
-using Stored = std::variant<Case, exec::Schedule>;
-
-Stored read_stored(const Entry& entry) {
-  const std::filesystem::path& path = entry.row.path;
-  const std::string text = read_text_file(path);
-  if (!exec::is_schedule_text(text)) {
-    return parse_case(text, path);
-  }
-  return exec::parse_schedule(text, path);
-}
-
-/// Whether a row is meant for the backend that the flags name. A bare name is each of its devices.
-bool is_row_for(const TargetChoice& row, const TargetChoice& flags) {
-  const std::string own = row.name();
-  const std::string named = flags.name();
-  return (flags.backend.empty() && flags.worker.empty()) || own == named ||
-         own == runtime_of(named) || runtime_of(own) == named;
 }
 
 class ReplayRun {
@@ -105,7 +84,7 @@ class ReplayRun {
     Names remarks;
     for (const auto& path : options_.paths) {
       for (Entry& entry : entries_under(or_shipped_corpus(path, remarks))) {
-        Stored stored = read_stored(entry);
+        Stored stored = read_stored(entry.row.path, entry.in_folder);
         entries.emplace_back(std::move(entry), std::move(stored));
       }
     }
@@ -120,6 +99,7 @@ class ReplayRun {
       if (interrupted()) {
         throw EnvironmentError("the replay was interrupted");
       }
+      console_.progress("replaying " + entry.row.path.string());
       if (const Case* stored_case = std::get_if<Case>(&stored)) {
         replay_or_skip(entry, *stored_case, entries);
       } else {
@@ -134,7 +114,8 @@ class ReplayRun {
                    " passed unexpectedly, " + std::to_string(summary_.skipped) + " skipped");
     }
     if (summary_.totals().cases == 0) {
-      throw EnvironmentError("the replay was blind: no case ran");
+      throw EnvironmentError(undetermined_ > 0 ? "the replay was blind: no element is determined"
+                                               : "the replay was blind: no case ran");
     }
   }
 
@@ -142,6 +123,7 @@ class ReplayRun {
     saved_ = Clock::now();
     summary_.seconds = std::chrono::duration<double>(saved_ - start_).count();
     summary_.executions = replayer_.executions();
+    summary_.time_spent = replayer_.time_spent();
     if (!folder_.empty()) {
       write_summary(summary_, folder_);
     }
@@ -161,20 +143,30 @@ class ReplayRun {
     }
   }
 
+  /// Whether a row is meant for what the flags name. A bare name is each of its devices.
+  bool is_meant(const ManifestRow& row, const TargetChoice& choice) {
+    const TargetChoice& flags = options_.target;
+    const std::string own = choice.name();
+    const std::string named = flags.name();
+    if (!flags.worker.empty() && own == named) {
+      return row.is_for_worker(replayer_.target(flags.over(choice)).name());
+    }
+    return (flags.backend.empty() && flags.worker.empty()) || own == named ||
+           own == runtime_of(named) || runtime_of(own) == named;
+  }
+
   /// Two runtimes can fail on one kind of program, each with a row of its own.
-  bool fails_here_too(const Case& foreign, const Entries& entries) const {
+  bool fails_here_too(const Case& foreign, const Entries& entries) {
     return std::ranges::any_of(entries, [&](const auto& other) {
-      const Entry& entry = other.first;
+      const ManifestRow& row = other.first.row;
       const Case* own = std::get_if<Case>(&other.second);
-      if (own == nullptr || !entry.row.expect) {
+      if (own == nullptr || !row.expect) {
         return false;
       }
-      const TargetChoice choice = entry.row.choice.over(TargetChoice::of(own->header));
-      const Trigger trigger = trigger_of(own->program, false);
-      return is_row_for(choice, options_.target) && choice.faults.value_or(Names()).empty() &&
-             !trigger.ops.empty() && could_trigger(foreign.program, trigger) &&
-             (trigger.features - features_of(foreign.program)).empty() &&
-             trigger.ops == trigger_of(foreign.program, false).ops;
+      const TargetChoice choice = row.choice.over(TargetChoice::of(own->header));
+      const Signature signature = signature_of_stored(*own, *row.expect, false);
+      return choice.faults.value_or(Names()).empty() && signature.is_specific() &&
+             has_signature(foreign.program, signature, {}) && is_meant(row, choice);
     });
   }
 
@@ -186,7 +178,7 @@ class ReplayRun {
   void replay_or_skip(const Entry& entry, const Case& stored, const Entries& entries) {
     ManifestRow row = entry.row;
     row.choice = row.choice.over(TargetChoice::of(stored.header));
-    if (options_.strict && entry.listed && !is_row_for(row.choice, options_.target)) {
+    if (options_.strict && entry.listed && !is_meant(row, row.choice)) {
       if (fails_here_too(stored, entries)) {
         return skip(row, "this backend has a known failure with the same ops");
       }
@@ -208,14 +200,23 @@ class ReplayRun {
 
   void replay_case(const ManifestRow& row, const Case& stored) {
     using Mode = ReplayOptions::Mode;
-    // cvise must not slip from one kind of failure to another.
-    const auto kind = options_.mode == Mode::Interesting && stored.header.rate
-                          ? std::optional(stored.header.rate->kind)
-                          : std::nullopt;
+    // Neither cvise nor git bisect may slip from one kind of failure to another.
+    const auto stored_kind = stored.header.rate ? stored.header.rate->kind : row.expect;
+    const auto kind = options_.mode != Mode::Plain ? stored_kind : std::nullopt;
     const Replayer::Result result =
         replayer_.replay(stored, row.path, row.choice,
                          {options_.runs, options_.mode == Mode::Plain && !row.expect, kind});
     const auto& [target, tally, subject] = result;
+    if (options_.mode == Mode::Bisect && tally.fails == 0 && tally.others > 0) {
+      throw EnvironmentError(row.path.string() + " fails with " + name_of(*tally.other.kind) +
+                             " and not with " + name_of(*kind) +
+                             ", so this commit tells nothing: " + tally.other.detail);
+    }
+    if (tally.fails == 0 && stored_kind.value_or(Kind::Mismatch) == Kind::Mismatch &&
+        is_undetermined(evaluate(stored.program, target.capabilities().accuracy))) {
+      ++undetermined_;
+      return skip(row, "no element of its outputs is determined, so any value would pass");
+    }
     const Outcome outcome = outcome_of(tally.fails > 0, tally.failure.kind == row.expect, row);
     summary_.backend =
         summary_.backend.empty() || summary_.backend == target.name() ? target.name() : "several";
@@ -240,50 +241,23 @@ class ReplayRun {
     console_.say(line);
   }
 
-  Draft draft_of(Case shown, const Replayer::Result& result) const {
+  Draft draft_of(const Case& stored, const Replayer::Result& result) const {
     const auto& [target, tally, subject] = result;
-    const Kind kind = *tally.failure.kind;
-    const Trigger trigger = trigger_of(shown.program, target.capabilities().lazy);
-    Draft draft{{.id = finding_id(target.name(), kind, trigger), .reduced = next_name(".case")},
-                tally.failure,
-                tally};
-    const Header stored = std::exchange(shown.header, target.header());
-    shown.header.notes = stored.notes;
-    shown.header.warm_runs = stored.warm_runs;
-    shown.header.rate = Rate{kind, tally.fails, tally.runs};
-    draft.show(shown, target, folder_);
+    Draft draft{{.reduced = next_name(".case")}, tally.failure, tally};
+    draft.identify(target.name(),
+                   signature_of_stored(stored, *tally.failure.kind, target.capabilities().lazy));
+    draft.show_stored(stored, target, folder_);
     return draft;
   }
 
   void replay_schedule(const ManifestRow& row, const exec::Schedule& schedule) {
-    const std::string directory = schedule.setup.directory;
-    console_.say("running " + exec::format_command(schedule.setup.command) +
-                 (directory.empty() ? "" : " in " + exec::format_command({directory})));
     exec::CommandSubject subject(schedule.setup);
-    exec::Outcome outcome;
-    try {
-      if (subject.start()) {
-        console_.say(exec::describe_calm_runs(subject));
-        const Tally tally = replay(subject.prepare(schedule.actions), std::nullopt,
-                                   {options_.runs.value_or(kRunsOfSchedule), true});
-        outcome.stressed_runs = tally.runs;
-        if (tally.fails > 0) {
-          outcome.finding = {schedule.actions, schedule.actions, tally.failure, tally};
-        }
-      } else {
-        outcome.finding = exec::calm_out_of_memory(subject);
-      }
-      exec::add_memory_report(outcome, subject);
-    } catch (const exec::Interrupted&) {
-      throw EnvironmentError("the replay was interrupted");
-    }
-    std::string id;
-    if (outcome.finding) {
-      id = record(row, exec::draft_of(*outcome.finding, subject, folder_, next_name(".schedule")));
-    } else {
-      const StressModes modes = exec::modes_of(schedule.actions);
-      exec::refuse_blind_pass(outcome, subject, modes, modes);
-    }
+    const exec::Outcome outcome =
+        exec::replay_schedule(subject, schedule.actions, options_.runs, console_);
+    const std::string id = outcome.finding
+                               ? record(row, exec::draft_of(*outcome.finding, subject, folder_,
+                                                            next_name(".schedule")))
+                               : "";
     note({row.path, "exec", outcome_of(outcome.finding.has_value(), row.expect.has_value(), row),
           "a schedule of exec", row.note, id});
     console_.say(std::string(trim(exec::describe_outcome(outcome, subject))));
@@ -299,15 +273,14 @@ class ReplayRun {
     finding.original = finding.reduced;
     // What a command prints decides its kind of failure, so for a schedule any kind will do.
     finding.known = draft.first.command ? row.expect.has_value() : draft.first.kind == row.expect;
-    finding.source = row.path;
-    finding.note = row.note;
-    finding.link = row.link;
+    draft.cite(row);
     return summary_.findings.emplace_back(write_finding(draft, folder_)).id;
   }
 
   const ReplayOptions& options_;
   Console& console_;
   Replayer replayer_;
+  size_t undetermined_ = 0;  ///< The cases that were skipped for that reason.
   std::filesystem::path folder_;
   Summary summary_{.role = Role::Replay, .state = RunState::Running, .started = utc_now()};
   Clock::time_point start_ = Clock::now();

@@ -7,6 +7,9 @@ namespace {
 
 constexpr int64_t kRunsForRate = 20;
 
+/// Where only one kind of failure counts, this many of other kinds show that it will not come.
+constexpr int64_t kOtherFailures = 5;
+
 /// A case without a rate gets 300 runs, which put a pass below 1%, as far as they fit this time.
 constexpr int64_t kRunsWithoutRate = 300;
 constexpr auto kTimeWithoutRate = std::chrono::seconds(3);
@@ -20,6 +23,9 @@ Tally replay(const Experiment& experiment, const std::optional<Rate>& stored,
     if (interrupted() || (tally.fails > 0 && !plan.wants_rate)) {
       return true;
     }
+    if (tally.fails == 0 && tally.others >= kOtherFailures) {
+      return true;
+    }
     if (plan.runs || tally.fails > 0) {
       return tally.runs >= plan.runs.value_or(kRunsForRate);
     }
@@ -28,7 +34,8 @@ Tally replay(const Experiment& experiment, const std::optional<Rate>& stored,
     }
     return tally.runs >= (brief.passed() ? kRunsForRate : kRunsWithoutRate);
   };
-  Tally tally = repeat(experiment, plan.kind, enough);
+  Tally tally =
+      repeat(experiment, plan.kind ? std::optional(Symptom{*plan.kind}) : std::nullopt, enough);
   if (tally.fails == 0 && interrupted()) {
     throw EnvironmentError("the replay was interrupted");
   }
@@ -62,11 +69,24 @@ Replayer::Result Replayer::replay(const Case& stored, const std::filesystem::pat
   const Started& started = start(choice);
   const Experiment experiment =
       started.subject->prepare(trial_of_file(stored, path, started.target->capabilities()));
+  const TimeSheet::Entry booked(started.runner->time(), Activity::Match);
   Tally tally = gpufuzz::replay(experiment, stored.header.rate, plan);
   if (tally.fails > 0) {
     started.runner->restart();
   }
   return {*started.target, std::move(tally), *started.subject};
+}
+
+TimeSpent Replayer::time_spent() const {
+  TimeSpent total;
+  for (const Started& started : started_) {
+    if (started.runner) {
+      total.add(started.runner->time().spent());
+      total[Activity::Start] += seconds_in(started.target->start_time());
+    }
+  }
+  total[Activity::Idle] = 0;  // Only one of the workers exists at a time.
+  return total;
 }
 
 uint64_t Replayer::executions() const {

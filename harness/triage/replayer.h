@@ -36,7 +36,12 @@ class Replayer {
   Result replay(const Case& stored, const std::filesystem::path& path, const TargetChoice& choice,
                 const ReplayPlan& plan);
 
+  /// Starts it if need be. Throws as Target does.
+  const Target& target(const TargetChoice& choice) { return *start(choice).target; }
+
   uint64_t executions() const;
+  /// Running a stored case counts as matching.
+  TimeSpent time_spent() const;
 
  private:
   struct Started {

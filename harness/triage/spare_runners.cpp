@@ -8,33 +8,31 @@ constexpr size_t kMostLent = 7;
 
 }  // namespace
 
-SpareRunners::Turn::Turn(SpareRunners& spares, Runner& runner) : spares_(spares) {
-  std::unique_lock lock(spares.mutex_);
-  while (spares.taken_) {
-    spares.lend(runner, lock);
-  }
-  spares.taken_ = true;
+SpareRunners::Turn::Turn(SpareRunners& spares) : spares_(spares) {
+  const std::lock_guard lock(spares.mutex_);
+  granted_ = !std::exchange(spares.taken_, true);
 }
 
 SpareRunners::Turn::~Turn() {
-  const std::lock_guard lock(spares_.mutex_);
-  spares_.taken_ = false;
-  spares_.lent_.clear();
-  ++spares_.turns_;
-  spares_.released_.notify_all();
+  if (granted_) {
+    const std::lock_guard lock(spares_.mutex_);
+    spares_.taken_ = false;
+    spares_.lent_.clear();
+    ++spares_.turns_;
+    spares_.released_.notify_all();
+  }
 }
 
-void SpareRunners::lend(Runner& runner, std::unique_lock<std::mutex>& lock) {
-  if (lent_.size() < kMostLent) {
-    lent_.push_back(&runner);
-  }
-  released_.wait(lock, [this, turn = turns_] { return turns_ != turn; });
+bool SpareRunners::is_taken() const {
+  const std::lock_guard lock(mutex_);
+  return taken_;
 }
 
 void SpareRunners::assist(Runner& runner) {
   std::unique_lock lock(mutex_);
   if (taken_ && lent_.size() < kMostLent) {
-    lend(runner, lock);
+    lent_.push_back(&runner);
+    released_.wait(lock, [this, turn = turns_] { return turns_ != turn; });
   }
 }
 

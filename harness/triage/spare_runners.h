@@ -8,21 +8,25 @@
 
 namespace gpufuzz {
 
-/// Lets one failure be reduced at a time, on the workers of whoever waits for it as well.
+/// Lets one failure be reduced at a time, and lets other threads lend their workers to that.
 class SpareRunners {
  public:
-  /// The right to reduce, for as long as this lives.
+  /// The right to reduce, for as long as this lives. It is false if another turn is under way.
   class Turn {
    public:
-    /// Waits for the turn, and lends `runner` meanwhile.
-    Turn(SpareRunners& spares, Runner& runner);
+    explicit Turn(SpareRunners& spares);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
+    explicit operator bool() const { return granted_; }
+
    private:
     SpareRunners& spares_;
+    bool granted_;
   };
+
+  bool is_taken() const;
 
   /// Lends `runner` until the end of the turn that is under way, if that can use another.
   void assist(Runner& runner);
@@ -31,8 +35,6 @@ class SpareRunners {
   std::vector<Runner*> lent() const;
 
  private:
-  void lend(Runner& runner, std::unique_lock<std::mutex>& lock);
-
   mutable std::mutex mutex_;
   std::condition_variable released_;
   std::vector<Runner*> lent_;

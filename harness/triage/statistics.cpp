@@ -17,6 +17,8 @@ void Tally::add(const Tally& more) {
   fails += more.fails;
   runs += more.runs;
   excused += more.excused;
+  other = others > 0 ? other : more.other;
+  others += more.others;
 }
 
 Decision compare_with_rate(const Tally& tally, double rate, int64_t streak) {

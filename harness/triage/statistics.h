@@ -13,6 +13,8 @@ struct Tally {
   int64_t runs = 0;
   Verdict failure;      ///< The first, if there was one.
   int64_t excused = 0;  ///< The runs that ran out of memory as the contract allows.
+  int64_t others = 0;   ///< The runs that failed in another way, and the first of those.
+  Verdict other;
 
   double rate() const {
     return runs == 0 ? 0 : static_cast<double>(fails) / static_cast<double>(runs);

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/run/interrupt.h"
 #include "harness/triage/issue.h"
-#include "harness/triage/record.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "program/print.h"
@@ -12,276 +10,251 @@
 namespace gpufuzz {
 namespace {
 
-/// How long to try to make a failure happen again before it counts as unrepeatable.
-constexpr Duration kConfirmTime = std::chrono::seconds(20);
-
-std::string unsorted_name(const Failure& failure) {
-  return "case-" + std::to_string(failure.index) + ".unsorted.case";
-}
-
-std::optional<Repro> confirm(const Failure& failure, const CaseSubject& subject,
-                             const Tester& tester, Case candidate) {
-  std::optional<Tally> tally;
-  const auto try_fresh = [&] {
-    tally = tester.until(Deadline::after(kConfirmTime)).confirm(*subject.prepare(candidate));
-  };
-  if (tester.kind() == Kind::Oom) {
-    failure.alone(try_fresh);
-  } else {
-    try_fresh();
-  }
-  if (const auto past = tally || failure.verdict.killed ? std::vector<Program>() : failure.past();
-      !past.empty()) {
-    // It passes alone, so it may need what its worker ran before. The reducer bisects that.
-    candidate = failure.failing;
-    candidate.warmups.insert(candidate.warmups.begin(), past.begin(), past.end());
-    tally = tester.confirm(*subject.prepare(candidate), 3);
-  }
-  return tally ? std::optional(Repro{std::move(candidate), *tally}) : std::nullopt;
-}
+/// A machine that loses more cases than this loses them all in the same way.
+constexpr size_t kMostLostKept = 100;
 
 }  // namespace
 
-Triage::Triage(const Target& target, TriageOptions options, Console& console)
-    : target_(target), options_(std::move(options)), console_(console) {}
+Triage::Triage(const Target& target, TriageOptions options, LiveSummary& summary, Console& console)
+    : target_(target),
+      options_(std::move(options)),
+      summary_(summary),
+      console_(console),
+      queue_(target, options_.folder, summary) {}
 
-Draft Triage::draft_of(const Failure& failure) const {
-  const std::string stem = "case-" + std::to_string(failure.index);
-  return {.finding = {.original = stem + ".case",
-                      .reduced = stem + ".reduced.case",
-                      .index = failure.index,
-                      .found_after = failure.seconds},
-          .first = failure.verdict,
-          .original = text_of_failure(failure.failing, failure.verdict, target_)};
-}
-
-bool Triage::has_enough() const {
-  const std::lock_guard lock(mutex_);
-  return static_cast<size_t>(std::ranges::count(findings_, false, &Finding::known)) >=
-         options_.max_findings;
-}
-
-/// To be called with the mutex held.
-std::filesystem::path Triage::pending_file(const Failure& failure) const {
-  return options_.folder /
-         (pending_ == failure.index ? std::string(kPendingName) : unsorted_name(failure));
-}
-
-/// Until a verdict on it is reached, a failing case is on disk whatever happens to this process.
-void Triage::keep_pending(const Failure& failure) {
-  const std::lock_guard lock(mutex_);
-  pending_ = pending_.value_or(failure.index);
-  write_file(pending_file(failure),
-             print_case({target_.header(), failure.failing.warmups, failure.failing.program}));
-}
-
-void Triage::forget_pending(const Failure& failure) {
-  const std::lock_guard lock(mutex_);
-  std::filesystem::remove(pending_file(failure));
-  pending_ = pending_ == failure.index ? std::nullopt : pending_;
-}
-
-std::filesystem::path Triage::set_aside(const Failure& failure) {
-  const std::string name = unsorted_name(failure);
-  write_file(options_.folder / name, text_of_failure(failure.failing, failure.verdict, target_));
-  const std::lock_guard lock(mutex_);
-  if (pending_ == failure.index) {
-    std::filesystem::remove(options_.folder / kPendingName);
-    pending_.reset();
-  }
-  return name;
-}
-
-void Triage::announce(Draft draft, const Repro& repro) {
-  draft.measured = repro.tally;
-  draft.show(repro.candidate, target_, options_.folder);
-  const Finding finding = write_finding(draft, options_.folder);
-  const std::lock_guard lock(mutex_);
-  findings_.push_back(finding);
-  options_.save(findings_);
-  console_.say(
-      describe_finding(finding, finding.known ? "" : print_program(repro.candidate.program)));
-}
-
-/// Returns false if there is no such finding yet.
-bool Triage::add_sighting(const std::string& id) {
-  const std::lock_guard lock(mutex_);
-  const auto seen = std::ranges::find(findings_, id, &Finding::id);
-  if (seen != findings_.end()) {
-    ++seen->sightings;
-    options_.save(findings_);
-  }
-  return seen != findings_.end();
-}
-
-void Triage::count_sighting(const Failure& failure, const CaseReduction& reduction,
-                            const Bug& bug) {
-  if (add_sighting(bug.id)) {
+void Triage::check(const KnownCase& known, WorkerRunner& runner) {
+  const TimeSheet::Entry booked(runner.time(), Activity::Match);
+  CaseSubject subject({&runner}, target_.capabilities());
+  const CheckedCase checked =
+      check_known_case(known, subject, std::max(options_.reduce_time, kUsualReduceTime));
+  const ManifestRow& row = known.row;
+  if (interrupted()) {
     return;
   }
-  // The first sighting of a known bug. Its repro is the corpus's, and so is that one's rate.
-  Draft draft = draft_of(failure);
-  draft.finding.id = bug.id;
-  draft.finding.known = true;
-  draft.finding.source = bug.row.path;
-  draft.finding.note = bug.row.note;
-  draft.finding.link = bug.row.link;
-  Repro repro{*bug.known};
-  if (const auto experiment = reduction.subject.prepare(repro.candidate);
-      experiment && (bug.kind == Kind::Mismatch || bug.kind == Kind::Leak)) {
-    repro.tally = reduction.tester.estimate(*experiment, 0, 20);  // For the report's pictures.
+  if (!checked.signature) {
+    console_.say("UNEXPECTED PASS " + row.path.string() + " excuses nothing tonight: it " +
+                 checked.instead);
+    summary_.update([&](Summary& summary) {
+      summary.replayed.push_back({row.path, summary.label(), Replayed::Outcome::UnexpectedPass,
+                                  checked.instead, row.note});
+    });
+    return;
   }
-  const Rate rate = bug.known->header.rate.value_or(Rate{bug.kind});
-  repro.tally.failure = repro.tally.fails > 0 ? repro.tally.failure : failure.verdict;
-  repro.tally.fails = rate.fails;
-  repro.tally.runs = rate.runs;
-  announce(std::move(draft), repro);
+  // The id must not depend on a signature that is worked out anew each night.
+  Draft draft{{.known = true}, checked.tally.failure, checked.tally};
+  draft.identify(target_.name(),
+                 signature_of_stored(known.stored, *row.expect, target_.capabilities().lazy));
+  draft.finding.signature = print_signature(*checked.signature);
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto twin = std::ranges::find(bugs_, draft.finding.id, &Bug::id);
+        twin != bugs_.end()) {
+      if (twin->signature == *checked.signature) {
+        return;  // Two rows are examples of one bug.
+      }
+      draft.finding.id += "-" + one_line(row.path.stem().string(), 40);
+    }
+    bugs_.push_back({draft.finding.id, *checked.signature});
+    draft.finding.original = draft.finding.reduced =
+        "known-" + std::to_string(bugs_.size()) + ".case";
+  }
+  draft.show_stored(known.stored, target_, options_.folder);
+  draft.cite(row);
+  announce(draft, "");
 }
 
-bool Triage::report_unrepeatable(const Failure& failure, const CaseReduction& reduction) {
-  const Tester& tester = reduction.tester;
-  // A wrong value or a fault in the worker is the runtime's doing even if it is seen only once.
-  // The other kinds can come from a busy or a shared machine.
-  constexpr EnumSet<Kind> kConclusive{Kind::Mismatch, Kind::EarlyFree, Kind::Crash};
-  if (failure.verdict.killed || !kConclusive.has(tester.kind())) {
-    console_.say("case " + std::to_string(failure.index) + " is lost: " + failure.verdict.detail +
-                 ", and that did not happen again");
+std::vector<Bug> Triage::bugs() const {
+  const std::lock_guard lock(mutex_);
+  return bugs_;
+}
+
+void Triage::note_resemblance(Suspect& suspect) const {
+  const std::lock_guard lock(mutex_);
+  const auto alike = std::ranges::find_if(
+      bugs_, [&](const Bug& bug) { return resembles(bug, suspect.left, target_.capabilities()); });
+  suspect.resembles = alike == bugs_.end() ? "" : alike->id;
+}
+
+void Triage::add(Suspect suspect) {
+  suspect.left = suspect.original;
+  suspect.left.program.program =
+      fit_stress(std::move(suspect.left.program.program), target_.capabilities());
+  note_resemblance(suspect);
+  queue_.add(std::move(suspect));
+}
+
+void Triage::lose(uint64_t index, const Case& lost, const Verdict& failure) {
+  const std::string name = "case-" + std::to_string(index) + ".lost.case";
+  console_.say("case " + std::to_string(index) + " is lost: " + failure.detail);
+  summary_.update([&](Summary& summary) {
+    ++summary.lost_cases;
+    if (summary.lost.size() < kMostLostKept) {
+      write_file(options_.folder / name, text_of_failure(lost, failure, target_));
+      summary.lost.push_back({name, failure.detail});
+    }
+  });
+}
+
+bool Triage::count_occurrence(const std::string& id) {
+  bool found = false;
+  summary_.update([&](Summary& summary) {
+    const auto finding = std::ranges::find(summary.findings, id, &Finding::id);
+    if ((found = finding != summary.findings.end())) {
+      ++finding->sightings;
+    }
+  });
+  return found;
+}
+
+void Triage::announce(const Draft& draft, const std::string& repro) {
+  const Finding finding = write_finding(draft, options_.folder);
+  summary_.publish([&](Summary& summary) { summary.findings.push_back(finding); });
+  new_findings_ += finding.known ? 0 : 1;
+  console_.say(describe_finding(finding, repro));
+}
+
+/// Returns whether that settles the suspect, in one way or another.
+bool Triage::is_matched(Suspect& suspect, const Matcher& matcher, size_t bugs, const Desk& desk) {
+  if (suspect.unlike_the_first == bugs) {
     return false;
   }
-  Draft draft = draft_of(failure);
-  draft.finding.id = name_of(tester.kind()) + "-unrepeated";
-  write_file(options_.folder / draft.finding.original, draft.original);
-  if (!add_sighting(draft.finding.id)) {
-    announce(std::move(draft), reduction.keep(failure.failing));
+  // Matching takes a handful of programs, each of which a backend may have to compile.
+  const Duration time = std::chrono::seconds(target_.capabilities().rounds > 1 ? 120 : 20);
+  const TimeSheet::Entry booked(desk.runner.time(), Activity::Match);
+  std::unique_lock running(desk.running);
+  const Match match = matcher.match(suspect.left, Deadline::after(time));
+  running.unlock();
+  if (match.result == Match::Result::New) {
+    suspect.unlike_the_first = bugs;
+    note_resemblance(suspect);
+    return false;
+  }
+  std::unique_lock lock(mutex_);
+  // A bug that is new tonight has made the run red already, so a doubtful occurrence hides nothing.
+  const bool counts = match.result == Match::Result::Known || new_ids_.contains(match.bug);
+  lock.unlock();
+  if (counts) {
+    count_occurrence(match.bug);
+    queue_.settle(suspect);
+  } else {
+    suspect.resembles = match.bug;
+    queue_.set_aside(suspect);
   }
   return true;
 }
 
-std::optional<Case> Triage::reduce_and_report(const Failure& failure,
-                                              const CaseReduction& reduction,
-                                              const Repro& confirmed, Features group) {
-  const auto start = Clock::now();
-  const Tester& tester = reduction.tester;
-  Repro repro{failure.failing};
-  try {
-    repro = options_.reduce ? reduction.reduce(confirmed.candidate, confirmed.tally, console_)
-                            : reduction.keep(failure.failing);
-  } catch (const Abandoned&) {
-    // It is confirmed, so it is a finding, though there is no time left to measure it.
-    repro.candidate = options_.reduce ? read_case(reduction.file) : failure.failing;
+void Triage::conclude(const Suspect& suspect, Staged& staged) {
+  using Result = Staged::Result;
+  const Finding& finding = staged.draft.finding;
+  if (staged.result == Result::Lost) {
+    Verdict failure = suspect.original.failure;
+    failure.detail += ", and that did not happen again";
+    lose(suspect.index, suspect.original.program, failure);
+  } else if (staged.result != Result::Unsorted && !count_occurrence(finding.id)) {
+    announce(staged.draft,
+             print_program(parse_case(staged.draft.reduced, finding.reduced).program));
+    if (staged.signature) {
+      const Bug bug{finding.id, *staged.signature};
+      std::unique_lock lock(mutex_);
+      bugs_.push_back(bug);
+      new_ids_.insert(finding.known ? "" : bug.id);
+      lock.unlock();
+      queue_.reconsider(bug);
+    }
+    return queue_.settle(suspect);
+  } else if (staged.result == Result::Finding && !staged.signature) {
+    // Failures that never repeat share an id, but need not share a bug, so each case is kept.
+    write_file(options_.folder / finding.original, staged.draft.original);
   }
-  // The ops of a case that was not reduced say nothing about the bug.
-  const Trigger trigger = options_.reduce && (!tester.expired() || group.empty())
-                              ? trigger_of(repro.candidate.program, target_.capabilities().lazy)
-                              : Trigger{group};
-  Draft draft = draft_of(failure);
-  draft.finding.id = finding_id(target_.name(), tester.kind(), trigger);
-  draft.finding.reduce_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  std::unique_lock lock(mutex_);
-  const auto found = std::ranges::find(bugs_, draft.finding.id, &Bug::id);
-  if (found == bugs_.end()) {
-    lock.unlock();
-    const Bug bug{.id = draft.finding.id,
-                  .kind = tester.kind(),
-                  .trigger = trigger,
-                  .groups = {group, trigger.features},
-                  .message = message_of(repro.candidate)};
-    announce(std::move(draft), repro);
-    lock.lock();
-    bugs_.push_back(bug);
-    return repro.candidate;
+  staged.to_export.reset();
+  std::filesystem::remove(options_.folder / reduced_name(suspect.index));
+  if (staged.result == Result::Unsorted) {
+    queue_.set_aside(suspect);
+  } else {
+    queue_.settle(suspect);
   }
-  found->groups.push_back(group);
-  const Bug same = *found;
-  lock.unlock();
-  std::filesystem::remove(reduction.file);
-  count_sighting(failure, reduction, same);
-  return std::nullopt;
 }
 
-void Triage::add_issue(const Failure& failure, const Case& reduced) {
-  if (huge_bytes_of(reduced.program.statements) > 0) {
-    failure.runner.stop();  // Its pool may hold the memory that the script needs.
+void Triage::add_issue(const Suspect& suspect, const Staged& staged, WorkerRunner& runner) {
+  if (huge_bytes_of(staged.to_export->program.statements) > 0) {
+    runner.stop();  // Its pool may hold the memory that the script needs.
   }
-  const auto report =
-      write_issue(reduced, options_.folder, "case-" + std::to_string(failure.index));
+  const Deadline deadline = last_shrinking_.extended(overtime_for(options_.reduce_time, target_));
+  const auto report = write_issue(*staged.to_export, staged.draft.failure(), options_.folder,
+                                  "case-" + std::to_string(suspect.index), deadline);
   if (!report) {
     return;
   }
-  const std::lock_guard lock(mutex_);
-  Finding& finding = *std::ranges::find(findings_, failure.index, &Finding::index);
-  finding.files.insert(finding.files.end(), report->files.begin(), report->files.end());
-  finding.export_fails = report->rate.fails;
-  finding.export_runs = report->rate.runs;
-  options_.save(findings_);
-  console_.say("exported " + finding.id + ": " +
-               (options_.folder / report->files[0].path).string() + " " + report->outcome);
+  const std::string& id = staged.draft.finding.id;
+  summary_.publish([&](Summary& summary) {
+    Finding& finding = *std::ranges::find(summary.findings, id, &Finding::id);
+    finding.files.insert(finding.files.end(), report->files.begin(), report->files.end());
+    finding.export_fails = report->rate.fails;
+    finding.export_runs = report->rate.runs;
+  });
+  console_.say("exported " + id + ": " + (options_.folder / report->files[0].path).string() + " " +
+               report->outcome);
 }
 
-Triage::Result Triage::sort_out(const Failure& failure, std::optional<Case>& to_report) {
-  // Without time to run it again, a failure cannot be told from the bugs that are known.
-  const auto is_too_late = [&] {
-    const std::lock_guard lock(mutex_);
-    return interrupted() && !(bugs_.empty() && findings_.empty());
-  };
-  CaseSubject subject({&failure.runner}, target_.capabilities());
-  const Kind kind = *failure.verdict.kind;
-  Suspect suspect{failure.failing, {}, failure.failing, features_of(failure.failing.program)};
-  for (bool first = true; !is_too_late(); first = false) {
-    std::unique_lock running(failure.running);
-    if (first) {
-      suspect.tally = sorter(subject, failure).estimate(*subject.prepare(suspect.failing));
-    }
-    // An error that is known by its message needs no narrowing.
-    if (first && suspect.tally.fails > 0 && !(kind == Kind::Error && next_likely(suspect))) {
-      narrow(suspect, subject, sorter(subject, failure));
-    }
-    const std::optional<Bug> bug = match(suspect, subject, failure);
-    running.unlock();
-    if (bug && add_sighting(bug->id)) {
-      return Result::Blamed;
-    }
-    const SpareRunners::Turn turn(spares_, failure.runner);
-    const Tester tester(subject, kind, Deadline::after(options_.reduce_time));
-    const CaseReduction reduction{subject, tester, target_.header(),
-                                  options_.folder / draft_of(failure).finding.reduced};
-    if (bug) {
-      count_sighting(failure, reduction, *bug);
-    }
-    if (bug || has_enough()) {
-      return Result::Blamed;
-    }
-    if (next_likely(suspect) || is_too_late()) {
-      continue;
-    }
-    if (auto confirmed = confirm(failure, subject, tester, suspect.narrowed);
-        confirmed && !is_too_late()) {
-      subject.borrow = [this] { return spares_.lent(); };
-      to_report = reduce_and_report(failure, reduction, *confirmed, suspect.group);
-      return Result::Blamed;
-    }
-    return interrupted()                             ? Result::Unsorted
-           : report_unrepeatable(failure, reduction) ? Result::Blamed
-                                                     : Result::Lost;
+bool Triage::sort(Suspect& suspect, const Desk& desk) {
+  CaseSubject subject({&desk.runner}, target_.capabilities());
+  const std::vector<Bug> known = bugs();
+  const Matcher matcher(known, subject);
+  if (is_matched(suspect, matcher, known.size(), desk)) {
+    return true;
   }
-  return Result::Unsorted;
+  const TimeSheet::Entry booked(desk.runner.time(), Activity::Reduce);
+  Staged staged;
+  {
+    const SpareRunners::Turn turn(spares_);
+    if (!turn || bugs().size() != known.size() || has_enough()) {
+      return false;
+    }
+    const auto borrow = [&] { subject.borrow = [this] { return spares_.lent(); }; };
+    staged = run_stages(
+        suspect, {target_, options_.folder, options_.reduce, options_.reduce_time, last_shrinking_,
+                  subject, matcher, options_.baseline, desk.alone, borrow, console_});
+    if (options_.baseline != nullptr) {
+      options_.baseline->runner().stop();
+    }
+    conclude(suspect, staged);
+  }
+  if (staged.to_export) {
+    add_issue(suspect, staged, desk.runner);
+  }
+  return true;
 }
 
-Triage::Result Triage::consider(const Failure& failure) {
-  ++considering_;
+bool Triage::take_turn(const Desk& desk) {
+  // This counts first, so that no thread sees an empty queue and no work while a suspect is out.
+  ++turns_under_way_;
   const auto done = [](std::atomic<int>* count) { --*count; };
-  std::unique_ptr<std::atomic<int>, decltype(done)> counted(&considering_, done);
-  keep_pending(failure);
-  std::optional<Case> reduced;
-  const Result result = sort_out(failure, reduced);
-  if (result != Result::Unsorted) {
-    forget_pending(failure);
+  const std::unique_ptr<std::atomic<int>, decltype(done)> counted(&turns_under_way_, done);
+  std::optional<Suspect> suspect = queue_.take(!spares_.is_taken(), bugs().size());
+  if (!suspect) {
+    return false;
   }
-  counted.reset();
-  if (reduced && options_.reduce && !reduced->header.careless) {
-    add_issue(failure, *reduced);
+  try {
+    if (!sort(*suspect, desk)) {
+      queue_.put_back(std::move(*suspect));
+    }
+  } catch (const WriteError&) {
+    throw;
+  } catch (const EnvironmentError&) {
+    queue_.set_aside(*suspect);
+    throw;
   }
-  return result;
+  return true;
+}
+
+void Triage::assist(WorkerRunner& runner) {
+  const TimeSheet::Entry booked(runner.time(), Activity::Reduce);
+  spares_.assist(runner);
+}
+
+uint64_t Triage::close() {
+  queue_.close();
+  return queue_.novel_set_aside();
 }
 
 }  // namespace gpufuzz

@@ -91,7 +91,11 @@ std::string html_finding(const ShownFinding& shown, size_t number) {
                      element("b", shown.rate) + "; seen in " + counted(finding.sightings, "case")) +
           definition("Case", escape_markup(finding.source)) +
           definition("Note", escape_markup(finding.note)) +
-          definition("Link", web_link(finding.link)) + definition("Files", join(files)) + "</dl>\n";
+          definition("Link", web_link(finding.link));
+  for (const auto& [name, value] : shown.traits) {
+    text += definition(name, escape_markup(value));
+  }
+  text += definition("Files", join(files)) + "</dl>\n";
   text += element("h3", "The reduced case: " + counted(finding.statements, "statement")) +
           element("pre", shown.text) + "\n" + html_pictures(shown);
   if (!shown.log.empty()) {
@@ -175,12 +179,18 @@ std::string html_report(const Digest& digest) {
     findings[digest.findings[i].finding.known ? 1 : 0] += html_finding(digest.findings[i], i);
   }
   page += findings[0].empty() ? "" : "<h2>New findings</h2>\n" + findings[0];
+  page += digest.changes.rows.empty()
+              ? ""
+              : "<h2>Since the previous run</h2>\n" + html_table(digest.changes, false);
   page += digest.runs.rows.empty() ? "" : "<h2>Runs</h2>\n" + html_table(digest.runs, true);
   page += digest.summary.totals().cases == 0 ? "" : html_coverage(digest.summary);
   page += findings[1].empty() ? "" : "<h2>Known findings</h2>\n" + findings[1];
   page += digest.replayed.rows.empty()
               ? ""
               : "<h2>Replayed cases</h2>\n" + html_table(digest.replayed, false);
+  page += digest.time.rows.empty()
+              ? ""
+              : "<h2>Where the time went</h2>\n" + html_table(digest.time, false);
   page += "<h2>Details</h2><dl>\n";
   for (const auto& [name, text] : digest.facts) {
     page += definition(name, escape_markup(text));

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
+
+#include "backends/protocol/process.h"
 
 namespace gpufuzz::testing {
 
@@ -30,8 +31,6 @@ struct Finished {
   std::string out;
   std::string err;
 };
-
-using Environment = std::map<std::string, std::string>;
 
 /// Runs a command in `folder` to its end.
 Finished run_command(const Scratch& folder, const std::vector<std::string>& command,

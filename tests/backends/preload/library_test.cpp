@@ -17,7 +17,7 @@ const std::string kPrelude =
 
 class Preload : public testing::OnEachDriver {
  protected:
-  testing::Environment environment() const {
+  gpufuzz::Environment environment() const {
     auto variables = control.environment();
     variables.merge(driver_environment());
     return variables;
@@ -263,7 +263,7 @@ TEST_P(Preload, RtldNextStartsAfterTheCallerAndNotAfterTheLibrary) {
 
 class PreloadAlone : public ::testing::Test {
  protected:
-  testing::Finished run(const std::vector<std::string>& command, testing::Environment variables) {
+  testing::Finished run(const std::vector<std::string>& command, gpufuzz::Environment variables) {
     variables.merge(control.environment());
     return run_command(folder, command, variables);
   }

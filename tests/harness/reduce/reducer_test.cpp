@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "generators/case_source.h"
+#include "harness/reduce/features.h"
 #include "harness/reduce/passes.h"
 #include "harness/reduce/reduction.h"
-#include "harness/triage/trigger.h"
 #include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -44,7 +44,7 @@ class Double final : public Runner {
 struct Rig {
   Rig(Runner& runner, const Capabilities& backend, Case start, Kind kind = Kind::Mismatch)
       : subject({&runner}, backend),
-        tester(subject, kind),
+        tester(subject, {kind}),
         candidates(subject, kind),
         reducer(start, tester.estimate(*subject.prepare(start)), candidates, tester) {}
 
@@ -291,9 +291,9 @@ TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
   }
 }
 
-TEST(Trigger, AnIdIgnoresNamesSizesAndSeeds) {
+TEST(Outline, AnIdIgnoresNamesSizesAndSeeds) {
   const auto id = [](const std::string& lines, const char* backend = "b") {
-    return finding_id(backend, Kind::Mismatch, trigger_of(case_of(lines).program));
+    return finding_id(backend, outline_of(case_of(lines).program, {Kind::Mismatch}, false));
   };
   const std::string scan = "x = input i32[33] seed=1\ny = scan x\noutput y";
   EXPECT_EQ(id(scan), id("p = input i32[1025] seed=9\nq = scan p\noutput q"));

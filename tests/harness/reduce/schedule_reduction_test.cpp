@@ -40,7 +40,7 @@ struct ScheduleRig {
   }
 
   CommandSubject subject{{}};
-  Tester tester{subject, Kind::Error};
+  Tester tester{subject, {Kind::Error}};
   ScheduleCandidates candidates;
   Reducer<Actions> reducer;
 };

@@ -34,7 +34,7 @@ std::string racy_rounds(const std::string& guard) {
 Words in_shell(const std::string& text) { return {"sh", "-c", text, script_command("").front()}; }
 
 Finished run_exec(const testing::Scratch& folder, Words flags, const Words& command,
-                  const testing::Environment& environment) {
+                  const gpufuzz::Environment& environment) {
   flags.insert(flags.begin(), "exec");
   flags.emplace_back("--");
   flags.insert(flags.end(), command.begin(), command.end());
@@ -129,7 +129,7 @@ class ExecAlone : public ::testing::Test {
   }
 
   testing::Scratch folder;
-  testing::Environment environment = testing::stand_in_environment();
+  gpufuzz::Environment environment = testing::stand_in_environment();
 };
 
 /// Uses CUDA without fault, as the first step of a shell script.

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "harness/triage/manifest.h"
+#include "harness/triage/known/manifest.h"
 #include "harness/triage/statistics.h"
 #include "program/files.h"
 #include "tests/support/cases.h"

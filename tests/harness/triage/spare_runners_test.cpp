@@ -9,24 +9,24 @@
 namespace gpufuzz::testing {
 namespace {
 
-TEST(SpareRunners, WhoeverWaitsLendsARunnerUntilTheTurnEnds) {
+TEST(SpareRunners, AHelperLendsItsRunnerUntilTheTurnEnds) {
   SpareRunners spares;
-  Sim first;
   Sim second;
   spares.assist(*second.runner);  // With no turn under way, this returns.
   std::atomic<bool> had_turn{false};
-  std::jthread waiter;
+  std::jthread helper;
   {
-    const SpareRunners::Turn turn(spares, *first.runner);
-    waiter = std::jthread([&] {
-      const SpareRunners::Turn next(spares, *second.runner);
-      had_turn = true;
+    const SpareRunners::Turn turn(spares);
+    EXPECT_FALSE(SpareRunners::Turn(spares));
+    helper = std::jthread([&] {
+      spares.assist(*second.runner);
+      had_turn = static_cast<bool>(SpareRunners::Turn(spares));
     });
     ASSERT_TRUE(eventually([&] { return !spares.lent().empty(); }));
     EXPECT_THAT(spares.lent(), ElementsAre(second.runner.get()));
     EXPECT_FALSE(had_turn);
   }
-  waiter.join();
+  helper.join();
   EXPECT_TRUE(had_turn);
   EXPECT_THAT(spares.lent(), ::testing::IsEmpty());
 }

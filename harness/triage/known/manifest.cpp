@@ -1,9 +1,9 @@
-#include "harness/triage/manifest.h"
+#include "harness/triage/known/manifest.h"
 
 #include <algorithm>
 #include <map>
 
-#include "harness/triage/csv_table.h"
+#include "harness/triage/known/csv_table.h"
 #include "program/files.h"
 #include "program/parse.h"
 #include "reports/escape.h"
@@ -46,13 +46,32 @@ ManifestRow manifest_row(Cells cells, const std::filesystem::path& corpus) {
     throw InputError("expect is " + in_quotes(expect) + "; write pass, " +
                      join(Spelling<Kind>::kNames));
   }
-  if (!row.choice.backend.empty() && row.choice.backend != kOwnWorker) {
+  if (runtime_of(row.choice.backend) == kOwnWorker) {
+    const size_t colon = cells["backend"].find(':');
+    row.worker_name = colon == std::string::npos ? "" : trim(cells["backend"].substr(colon + 1));
+    row.choice.backend = kOwnWorker;
+  } else if (!row.choice.backend.empty() && row.choice.backend != kExecBackend) {
     canonical_backend(row.choice.backend);
   }
   return row;
 }
 
 }  // namespace
+
+Stored read_stored(const std::filesystem::path& path, bool in_folder) {
+  const std::string text = read_text_file(path);
+  if (!exec::is_schedule_text(text)) {
+    return parse_case(text, path);
+  }
+  const std::string extension = lower_case(path.extension().string());
+  if (lower_case(path.filename().string()).ends_with(".case") ||
+      (in_folder && extension != ".schedule")) {
+    throw InputError(path, 1,
+                     "this is a schedule, which runs a command; if you trust it, give it a name "
+                     "that ends in .schedule");
+  }
+  return exec::parse_schedule(text, path);
+}
 
 std::filesystem::path or_shipped_corpus(const std::filesystem::path& path,
                                         std::vector<std::string>& remarks) {
@@ -90,12 +109,13 @@ void append_to_manifest(const std::filesystem::path& corpus, const ManifestRow& 
   }
   const CsvTable table = read_csv_table(path, "case");
   const auto faults = row.choice.faults.value_or(Names());
-  Cells cells{{"case", row.path.lexically_relative(corpus).string()},
-              {"backend", row.choice.backend},
-              {"fault", faults.empty() ? "none" : join(faults, ",")},
-              {"expect", row.expect ? name_of(*row.expect) : "pass"},
-              {"link", row.link},
-              {"note", row.note}};
+  Cells cells{
+      {"case", row.path.lexically_relative(corpus).string()},
+      {"backend", row.choice.backend + (row.worker_name.empty() ? "" : ":" + row.worker_name)},
+      {"fault", faults.empty() ? "none" : join(faults, ",")},
+      {"expect", row.expect ? name_of(*row.expect) : "pass"},
+      {"link", row.link},
+      {"note", row.note}};
   for (const auto& [column, cell] : cells) {
     if (!cell.empty() && std::ranges::count(table.columns, column) == 0) {
       throw InputError(path, 0,

@@ -1,4 +1,4 @@
-#include "harness/triage/csv_table.h"
+#include "harness/triage/known/csv_table.h"
 
 #define CSV_IO_NO_THREAD
 #pragma GCC diagnostic push

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <thread>
 
-#include "harness/run/verdict.h"
-#include "harness/search/feed.h"
+#include "backends/protocol/process.h"
 #include "reports/console.h"
 
 namespace gpufuzz {
@@ -14,19 +13,19 @@ namespace gpufuzz {
 /// Whatever writes throws WriteError.
 class LiveSummary {
  public:
-  LiveSummary(Summary summary, std::filesystem::path folder, Console& console);
+  using Change = std::function<void(Summary&)>;
 
-  /// Of the search, which began when this was made.
-  Clock::duration elapsed() const { return Clock::now() - start_; }
-  double seconds() const { return std::chrono::duration<double>(elapsed()).count(); }
+  /// `refresh` adds to a copy of the summary whatever is counted elsewhere.
+  LiveSummary(Summary summary, std::filesystem::path folder, Change refresh, Console& console);
 
-  /// Also throws if the progress could not be written in the meantime.
-  void count(const ReadyCase& ready, const Verdict& verdict);
-  void count_lost();
-  void add_unsorted(const std::filesystem::path& file);
+  /// Since this was made.
+  double seconds() const { return seconds_in(Clock::now() - start_); }
 
-  /// Writes every report before it returns, unless only the sightings have changed.
-  void set_findings(const std::vector<Finding>& findings);
+  /// The change reaches the disk within 2 s. This also throws if an earlier one did not.
+  void update(const Change& change);
+
+  /// Writes every report before it returns.
+  void publish(const Change& change);
 
   Summary snapshot();
   /// Ends the writing of progress, so that the caller can write the last word.
@@ -36,9 +35,9 @@ class LiveSummary {
   void write_until_closed(const std::stop_token& closing);
 
   const std::filesystem::path folder_;
+  const Change refresh_;
   Console& console_;
   const Clock::time_point start_ = Clock::now();
-  const uint64_t shards_;
   std::mutex writing_;  ///< Taken first, so that an older state never replaces a newer one.
   std::mutex counting_;
   Summary summary_;
