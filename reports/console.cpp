@@ -90,17 +90,19 @@ void Console::log_progress(const std::stop_token& closing) {
   }
 }
 
-void Console::progress(const std::string& text) {
+void Console::keep_alive(const std::string& text) {
   const std::lock_guard lock(mutex_);
-  if (!on_terminal_) {
-    latest_ = text;
-    if (log_ != nullptr && !logger_.joinable()) {
-      logger_ = std::jthread([this](const std::stop_token& closing) { log_progress(closing); });
-    }
-    return;
+  latest_ = text;
+  if (!on_terminal_ && log_ != nullptr && !logger_.joinable()) {
+    logger_ = std::jthread([this](const std::stop_token& closing) { log_progress(closing); });
   }
+}
+
+void Console::progress(const std::string& text) {
+  keep_alive(text);
+  const std::lock_guard lock(mutex_);
   const auto now = std::chrono::steady_clock::now();
-  if (now - shown_ < std::chrono::milliseconds(100)) {
+  if (!on_terminal_ || now - shown_ < std::chrono::milliseconds(100)) {
     return;
   }
   // A line that wraps could not be erased.

@@ -28,6 +28,8 @@ class Console {
   /// On a terminal this replaces the line of progress, at most ten times a second. Elsewhere the
   /// latest progress is printed every 30 s, so that a CI job shows that it is alive.
   void progress(const std::string& text);
+  /// As progress(), but a terminal shows nothing.
+  void keep_alive(const std::string& text);
 
  private:
   void erase_progress();

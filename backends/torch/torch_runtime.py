@@ -46,8 +46,10 @@ class TorchRuntime(Runtime):
             self.empty_cache()
 
     def prepare(self, program: Executable) -> None:
-        if program.has_cap and self.dead_graphs:
-            self.empty_cache()  # Their pools count towards the cap, and a capture frees nothing.
+        # The blocks that earlier cases left in the cache count towards the cap, and so do the pools
+        # of their graphs. PyTorch frees those when it runs short, but not during a capture.
+        if program.has_cap and (program.has_graphs or self.dead_graphs):
+            self.empty_cache()
         super().prepare(program)
 
     def empty_cache(self) -> None:

@@ -59,6 +59,7 @@ class Search {
  private:
   bool start() {
     const TimeSheet::Entry booked(time_, Activity::Start);
+    console_.keep_alive("running the command without stress");
     return subject_.start();
   }
 
@@ -120,6 +121,7 @@ class Search {
            (!options_.time || Clock::now() - *search_start_ < *options_.time)) {
       const Actions actions =
           propose(outcome_.stressed_runs, options_.modes, subject_.calm_run().counts);
+      console_.keep_alive("in stressed run " + std::to_string(outcome_.stressed_runs + 1));
       Verdict verdict = subject_.prepare(actions)({});
       ++outcome_.stressed_runs;
       if (verdict.kind) {

@@ -99,7 +99,7 @@ class ReplayRun {
       if (interrupted()) {
         throw EnvironmentError("the replay was interrupted");
       }
-      console_.progress("replaying " + entry.row.path.string());
+      console_.keep_alive("replaying " + entry.row.path.string());
       if (const Case* stored_case = std::get_if<Case>(&stored)) {
         replay_or_skip(entry, *stored_case, entries);
       } else {

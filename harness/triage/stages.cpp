@@ -37,6 +37,10 @@ class Stages {
     if (!confirmed) {
       return as_unrepeated();
     }
+    // Bisecting a history takes minutes, and the run is red already.
+    if (has_long_history(confirmed->candidate) && setting_.is_reported(long_history_id())) {
+      return {Staged::Result::Occurrence, {{.id = long_history_id()}}};
+    }
     const Repro repro = reduce(*confirmed);
     staged_.draft.finding.reduce_seconds = seconds_in(Clock::now() - start);
     if (setting_.reduce && has_long_history(repro.candidate)) {
@@ -49,6 +53,7 @@ class Stages {
   std::filesystem::path reduced_file() const {
     return setting_.folder / staged_.draft.finding.reduced;
   }
+  std::string long_history_id() const { return name_of(symptom_.kind) + "-long-history"; }
   Tester tester() const { return {subject_, symptom_, shrinking_, overtime_}; }
 
   std::optional<Repro> confirm() {
@@ -61,6 +66,9 @@ class Stages {
       setting_.alone(try_alone);
     } else {
       try_alone();
+    }
+    if (tally && is_worn_out(*tally)) {
+      tally.reset();
     }
     if (const auto past = tally || suspect_.left.failure.killed || interrupted()
                               ? std::vector<Program>()
@@ -130,7 +138,7 @@ class Stages {
     for (Verdict* failure : {&shown.tally.failure, &staged_.draft.first}) {
       failure->detail = cause + ": " + failure->detail;
     }
-    staged_.draft.finding.id = name_of(symptom_.kind) + "-long-history";
+    staged_.draft.finding.id = long_history_id();
     staged_.draft.attachments.push_back(
         {{std::string(kHistoryLabel), history}, print_case(repro.candidate)});
     Staged staged = finish(shown);

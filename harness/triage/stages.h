@@ -20,6 +20,7 @@ struct StageSetting {
   std::function<void(const std::function<void()>&)> alone;
   /// Called once other workers may be borrowed.
   std::function<void()> on_confirmed;
+  std::function<bool(const std::string& id)> is_reported;
   Console& console;
 };
 

@@ -37,6 +37,14 @@ Decision compare_with_rate(const Tally& tally, double rate, int64_t streak) {
   return log_odds > 0 ? Decision::Accepted : Decision::Rejected;
 }
 
+bool is_worn_out(const Tally& tally) {
+  // At any one rate, such an order of 20 runs comes about once in a million tries.
+  constexpr int64_t kMany = 10;
+  const auto passes_before = static_cast<int64_t>(tally.failure.run);
+  return passes_before >= kMany && tally.fails >= kMany &&
+         passes_before + tally.fails == tally.runs;
+}
+
 bool is_clearly_above(const Tally& stressed, const Tally& unstressed) {
   const int64_t fails = stressed.fails + unstressed.fails;
   double luck = 0;

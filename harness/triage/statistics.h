@@ -29,6 +29,10 @@ enum class Decision : uint8_t { Open, Accepted, Rejected };
 /// At a rate of 1 it takes `streak` failures and no pass.
 Decision compare_with_rate(const Tally& tally, double rate, int64_t streak);
 
+/// Whether many passes came first, and then nothing but failures. That is no matter of chance: the
+/// runs themselves have changed the process.
+bool is_worn_out(const Tally& tally);
+
 /// Whether `stressed` is above `unstressed` by more than luck allows: Fisher's exact test, at 1%.
 bool is_clearly_above(const Tally& stressed, const Tally& unstressed);
 

@@ -211,9 +211,12 @@ bool Triage::sort(Suspect& suspect, const Desk& desk) {
       return false;
     }
     const auto borrow = [&] { subject.borrow = [this] { return spares_.lent(); }; };
+    const auto is_reported = [this](const std::string& id) {
+      return std::ranges::count(summary_.snapshot().findings, id, &Finding::id) > 0;
+    };
     staged = run_stages(
         suspect, {target_, options_.folder, options_.reduce, options_.reduce_time, last_shrinking_,
-                  subject, matcher, options_.baseline, desk.alone, borrow, console_});
+                  subject, matcher, options_.baseline, desk.alone, borrow, is_reported, console_});
     if (options_.baseline != nullptr) {
       options_.baseline->runner().stop();
     }

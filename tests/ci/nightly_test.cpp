@@ -52,6 +52,19 @@ TEST_F(Nightly, FailsOnANewFindingAndOnARegression) {
   EXPECT_THAT(report("n-2"), HasSubstr("Case: corpus/race.case"));
 }
 
+TEST_F(Nightly, IsBlindWithAHandfulOfCases) {
+  EXPECT_EQ(nightly("--seed 1 --cases 4 builtin:sim").status, 3);
+  EXPECT_THAT(report(), HasSubstr("only 4 cases"));
+}
+
+TEST_F(Nightly, ComparesWithABaselineAndWithThePreviousNight) {
+  const std::string faulty = " builtin:sim -- --fault missing-wait";
+  EXPECT_EQ(nightly("--seed 1 --cases 30 --previous none-yet" + faulty).status, 1);
+  EXPECT_EQ(nightly("--seed 1 --cases 30 --previous n --baseline BUILD=old" + faulty).status, 0);
+  EXPECT_THAT(report("n-2"), ::testing::AllOf(HasSubstr("| still there |"),
+                                              HasSubstr("no regression"), HasSubstr("## Time")));
+}
+
 TEST_F(Nightly, FailsOnAMissingBackendOrAMissedCanaryAndStillTestsTheRest) {
   EXPECT_EQ(nightly("--seed 1 --cases 20 builtin:cuda builtin:sim").status, 3);
   EXPECT_THAT(report(), HasSubstr("builtin:cuda is unavailable"));

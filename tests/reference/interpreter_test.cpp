@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "program/validate.h"
+#include "reference/compare.h"
 #include "tests/support/cases.h"
 
 namespace gpufuzz::testing {
@@ -13,6 +14,18 @@ std::vector<int64_t> on_matrix(const std::string& op) {
              "n = input i64[2] values=[2,1]\nq = input i32[2,2] values=[10,20,30,-40]\ny = " +
              op + "\noutput y")
       .integers;
+}
+
+TEST(Reference, ARuntimeThatFlushesMayPickAnySubnormalNumberWhereTheyTie) {
+  const std::string inputs = "x = input f32[2] values=[1e-45,-1e-40]\nz = reverse x\ny = ";
+  for (const std::string op :
+       {"sort x", "max x z", "min x z", "scan z with=max", "fold x with=max"}) {
+    const Array expected = first_output(inputs + op + "\noutput y");
+    for (const float picked : {1e-45F, -1e-40F}) {
+      EXPECT_TRUE(accepts(expected, expected.size() - 1, {.real = picked})) << op;
+    }
+    EXPECT_FALSE(accepts(expected, expected.size() - 1, {.real = 2e-38})) << op;
+  }
 }
 
 TEST(Reference, StructuralOpsGiveWhatTheManualSays) {

@@ -27,6 +27,9 @@ constexpr int64_t kLargestVariant = 70'000;
 /// If this many ops will do for a race, they share a trait that no aspect names, such as strides.
 constexpr size_t kOpsOfAnyKind = 4;
 
+/// Ops that a runtime can do by changing strides. The reducer turns them into `reverse`.
+constexpr Ops kStrideOps{Op::Reverse, Op::Transpose, Op::Slice, Op::Broadcast};
+
 /// A variant that has run, and the sites that it says something about.
 struct Example {
   Program program;
@@ -172,12 +175,13 @@ class Generaliser {
     int failing = 0;
     int passing = 0;
     for (const Programs& forms : variants::unlike_ops(base_.program, site)) {
-      std::optional<bool> fails;
-      for (auto form = forms.begin();
-           form != forms.end() && fails != true && failing < 2 && passing < 2; ++form) {
-        if (const auto result = try_variant(*form, {site.key})) {
-          fails = result;
-        }
+      if (forms.empty() || failing == 2 || passing == 2) {
+        continue;
+      }
+      std::optional<bool> fails = try_variant(forms[0], {site.key});
+      // A second form cuts the op off from its operands, so its passing shows nothing.
+      if (fails != true && forms.size() > 1 && try_variant(forms[1], {site.key}) == true) {
+        fails = true;
       }
       failing += fails == true ? 1 : 0;
       passing += fails == false ? 1 : 0;
@@ -293,8 +297,34 @@ class Generaliser {
     return pattern;
   }
 
+  /// Some ops are what the reducer puts where others would do. Beside an op that tells the bug
+  /// from others, they must not tie the signature to this example.
+  void loosen_scaffolding(std::vector<Pattern>& patterns) const {
+    const auto has_op = [](const Pattern& pattern, Op op) {
+      const Condition* ops = pattern.find("op");
+      return ops != nullptr && ops->words.contains(name_of(op));
+    };
+    if (std::ranges::none_of(patterns, [&](const Pattern& it) {
+          return it.is_specific() && !has_op(it, Op::Add) && !has_op(it, Op::Reverse);
+        })) {
+      return;
+    }
+    for (Pattern& pattern : patterns) {
+      if (has_op(pattern, Op::Reverse)) {
+        const std::vector<std::string> views = kStrideOps.names();
+        pattern.conditions[0].words.insert(views.begin(), views.end());
+      }
+      // Which ops pass the time in a race, and which of them changes streams, is chance.
+      const bool passes_time = has_op(pattern, Op::Add);
+      std::erase_if(pattern.conditions, [&](const Condition& it) {
+        return is_race() && (it.aspect == "cross-stream" || (passes_time && it.aspect == "op"));
+      });
+    }
+    std::erase(patterns, Pattern());
+  }
+
   Signature conclude(const std::vector<Site>& focus) {
-    signature_.statements.clear();
+    std::vector<Pattern> patterns;
     for (const Site& site : sites_) {
       Pattern pattern = pattern_of(site);
       const bool is_blamed = !is_race() && std::ranges::count(focus, site.key, &Site::key) > 0;
@@ -306,6 +336,11 @@ class Generaliser {
         pattern.conditions.insert(pattern.conditions.begin(),
                                   {"op", {aspect_named("op").word(site)}});
       }
+      patterns.push_back(std::move(pattern));
+    }
+    loosen_scaffolding(patterns);
+    signature_.statements.clear();
+    for (Pattern& pattern : patterns) {
       signature_.add(std::move(pattern));
     }
     // What stale memory holds is chance, so only a bug without stress has a magnitude.

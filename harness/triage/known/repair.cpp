@@ -84,6 +84,21 @@ void remove_statements(Program& program, const Pattern& pattern, const Accuracy&
   }
 }
 
+void remove_evictions(Block& block, bool spares_unread) {
+  std::set<const Statement*> spared;
+  std::set<Name> read_later;
+  for (auto statement = block.rbegin(); spares_unread && statement != block.rend(); ++statement) {
+    if (const auto* evict = statement->as<Evict>();
+        evict != nullptr && !read_later.contains(evict->name)) {
+      spared.insert(&*statement);
+    }
+    const Names read = names_read(*statement);
+    read_later.insert(read.begin(), read.end());
+  }
+  erase_statements(block,
+                   [&](const Statement& it) { return it.is<Evict>() && !spared.contains(&it); });
+}
+
 }  // namespace
 
 std::vector<Part> parts_of(const Signature& signature) {
@@ -106,8 +121,8 @@ std::vector<Part> parts_of(const Signature& signature) {
 }
 
 std::optional<Program> repaired(Program program, const Part& part, const Capabilities& backend) {
-  const auto remove_eviction = [&](Eviction) {
-    erase_statements(program.statements, &Statement::is<Evict>);
+  const auto remove_eviction = [&](Eviction eviction) {
+    remove_evictions(program.statements, eviction.spares_unread);
     if (auto& cap = program.settings.cap) {
       cap = std::max(*cap, roomy_cap(program, backend.memory));
     }

@@ -8,6 +8,7 @@
 namespace gpufuzz {
 
 struct Eviction {
+  bool spares_unread = false;  ///< An array may still be evicted if nothing reads it afterwards.
   bool operator==(const Eviction&) const = default;
 };
 

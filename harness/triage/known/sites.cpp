@@ -88,6 +88,15 @@ std::string type_of(const Site& site) {
   return name_of(site.op() != nullptr ? site.op()->subject : site.arrays[0].dtype);
 }
 
+/// A reduction over nothing still has to write its result, so it is a code path of its own.
+std::string emptiness_of(const Site& site) {
+  const bool touches =
+      std::ranges::any_of(site.arrays, [](const Type& type) { return type.elements() == 0; });
+  const bool reduces =
+      site.op() != nullptr && (site.op()->op == Op::Fold || site.op()->op == Op::Matmul);
+  return touches && reduces && site.op()->type.elements() > 0 ? "reduction" : yes_or_no(touches);
+}
+
 /// Null unless the site is an op with attributes of that group.
 const Attributes* attributes_with(const Site& site, Key key) {
   const Compute* op = site.op();
@@ -133,7 +142,6 @@ std::vector<Aspect> list_aspects() {
                      return yes_or_no(placement != nullptr && placement->hints.has(hint));
                    }});
   }
-  const auto is_empty = [](const Type& type) { return type.elements() == 0; };
   const Aspect rank = of_arrays("rank", &Type::rank);
   const auto axis = [](const Site& site) {
     const Attributes* attributes = attributes_with(site, Key::Axis);
@@ -142,23 +150,21 @@ std::vector<Aspect> list_aspects() {
   const auto is_last_axis = [=](const Site& site) {
     return axis(site) < 0 ? "" : yes_or_no(axis(site) + 1 == rank.number(site));
   };
-  all.insert(
-      all.end(),
-      {{"cross-stream", [](const Site& site) { return yes_or_no(site.crosses_streams); }},
-       {"empty",
-        [=](const Site& site) { return yes_or_no(std::ranges::any_of(site.arrays, is_empty)); }},
-       {"type", type_of},
-       named_attribute("to", Key::To, &Attributes::dtype),
-       named_attribute("with", Key::With, &Attributes::with),
-       named_attribute("edge", Key::Weights, &Attributes::edge),
-       counted_attribute("start", Key::Start, &Attributes::start),
-       counted_attribute("step", Key::Start, &Attributes::step),
-       counted_attribute("before", Key::Padding, &Attributes::before),
-       counted_attribute("after", Key::Padding, &Attributes::after),
-       rank,
-       {"axis", nullptr, axis},
-       {"last-axis", is_last_axis},
-       of_arrays("size", &Type::elements)});
+  all.insert(all.end(),
+             {{"cross-stream", [](const Site& site) { return yes_or_no(site.crosses_streams); }},
+              {"empty", emptiness_of},
+              {"type", type_of},
+              named_attribute("to", Key::To, &Attributes::dtype),
+              named_attribute("with", Key::With, &Attributes::with),
+              named_attribute("edge", Key::Weights, &Attributes::edge),
+              counted_attribute("start", Key::Start, &Attributes::start),
+              counted_attribute("step", Key::Start, &Attributes::step),
+              counted_attribute("before", Key::Padding, &Attributes::before),
+              counted_attribute("after", Key::Padding, &Attributes::after),
+              rank,
+              {"axis", nullptr, axis},
+              {"last-axis", is_last_axis},
+              of_arrays("size", &Type::elements)});
   return all;
 }
 

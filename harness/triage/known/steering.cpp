@@ -1,5 +1,7 @@
 #include "harness/triage/known/steering.h"
 
+#include <algorithm>
+
 #include "harness/triage/known/repair.h"
 #include "program/random.h"
 
@@ -26,7 +28,11 @@ std::vector<std::string> Steering::steer(Program& program, uint64_t index) const
       continue;
     }
     // Another bug may need one of this bug's parts, so cases take turns at which one they lose.
-    const std::vector<Part> parts = parts_of(bug.signature);
+    std::vector<Part> parts = parts_of(bug.signature);
+    // Most bugs of eviction lie in bringing an array back, and others are still to be found.
+    if (bug.signature.evicts && !bug.signature.stress.has(Feature::Stall)) {
+      std::ranges::replace(parts, Part(Eviction()), Part(Eviction{true}));
+    }
     auto rest =
         parts.empty() ? std::nullopt : repaired(program, parts[choice % parts.size()], backend_);
     if (rest && *rest != program) {

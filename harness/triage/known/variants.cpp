@@ -96,12 +96,21 @@ Program with_op(const Program& program, const Site& site, Op op, bool keeps_type
   return variant;
 }
 
+Programs forms_with_op(const Program& program, const Site& site, Op op) {
+  if (op == site.op()->op) {
+    return {};
+  }
+  Programs forms{with_op(program, site, op, false)};
+  if (site.arrays.size() > 1 && site.arrays[1] != site.op()->type) {
+    forms.push_back(with_op(program, site, op, true));
+  }
+  return forms;
+}
+
 Programs with_each_op(const Program& program, const Site& site, const std::vector<Op>& ops) {
   Programs programs;
   for (const Op op : ops) {
-    if (op != site.op()->op) {
-      programs.push_back(with_op(program, site, op, false));
-    }
+    std::ranges::move(forms_with_op(program, site, op), std::back_inserter(programs));
   }
   return programs;
 }
@@ -162,16 +171,10 @@ Program reshaped(Program program, const std::function<void(Shape&)>& change, int
 std::vector<Programs> unlike_ops(const Program& program, const Site& site) {
   const Compute& own = *site.op();
   const Op arithmetic = own.op == Op::Add ? Op::Mul : Op::Add;
-  const bool changes_type = site.arrays.size() > 1 && site.arrays[1] != own.type;
   std::vector<Programs> forms;
   for (const Op op : {own.subject == DType::Bool ? Op::Or : arithmetic,
                       kSigned.has(own.subject) ? Op::Neg : Op::Not, Op::Scan, Op::Reshape}) {
-    if (op != own.op) {
-      forms.push_back({with_op(program, site, op, false)});
-      if (changes_type) {
-        forms.back().push_back(with_op(program, site, op, true));
-      }
-    }
+    forms.push_back(forms_with_op(program, site, op));
   }
   return forms;
 }

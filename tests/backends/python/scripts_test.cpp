@@ -35,7 +35,9 @@ class Scripts : public ::testing::Test {
 TEST_F(Scripts, WhatIsWrittenForCupyIsRightOnNumpy) {
   const Finished campaign =
       run_gpufuzz(folder, {"--backend", "cupy", "--seed", "1", "--cases", "200"}, stand_in);
-  EXPECT_EQ(campaign.status, 0) << campaign.out << campaign.err;
+  // The stand-in has no device whose work a stall could delay.
+  expect_refusal(campaign, 3, "stall never took effect");
+  EXPECT_THAT(read_summary(folder / "gpufuzz-out")["findings"], ::testing::IsEmpty());
   EXPECT_GT(read_summary(folder / "gpufuzz-out")["stress"]["evict"], 0);
 }
 

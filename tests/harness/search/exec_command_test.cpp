@@ -145,6 +145,31 @@ TEST_F(ExecAlone, NamesTheBlockThatIsReadBeforeItIsWritten) {
   EXPECT_EQ(exec({"--compare", "status"}, script_command("alloc c 4; print c")).status, 0);
 }
 
+TEST_F(ExecAlone, AKnownFindingKeepsItGreenAndDoesNotHideAnother) {
+  const auto script = [&](const std::string& text) { folder.write("script", text); };
+  const Words command = in_shell("\"$0\" linked \"$(cat script)\"");
+  script(racy_rounds(""));
+  ASSERT_EQ(exec({}, command).status, 1);
+  const auto summary = [&](const std::string& out) {
+    return nlohmann::json::parse(read_text_file(folder / (out + "/summary.json")));
+  };
+  const std::string id = summary("gpufuzz-out")["findings"][0]["id"];
+  ASSERT_EQ(run_gpufuzz(folder, {"corpus", "add", id}).status, 0);
+  EXPECT_THAT(run_gpufuzz(folder, {"corpus", "list"}).out, ::testing::StartsWith(id));
+  EXPECT_EQ(run_gpufuzz(folder, {"replay", "corpus", "--runs", "2"}, environment).status, 0);
+
+  const Finished green = exec({"--corpus", "corpus", "--out", "green"}, command);
+  EXPECT_EQ(green.status, 0) << green.out << green.err;
+  EXPECT_EQ(summary("green")["findings"].at(0)["id"], id);
+  EXPECT_EQ(summary("green")["findings"].at(0)["known"], true);
+
+  script(racy_rounds("") +
+         "pinned p 4; alloc w 4; write p 7; copy w p c; write p 8; sync c; expect w 7");
+  const Finished red = exec({"--corpus", "corpus", "--out", "red"}, command);
+  EXPECT_EQ(red.status, 1) << red.out << red.err;
+  EXPECT_THAT(red.out, HasSubstr("must be late: copy"));
+}
+
 TEST_F(ExecAlone, NamesACopyInAChildProcess) {
   const Finished found =
       exec({}, in_shell(kTouch + "\"$0\" dlsym 'pinned p 4; alloc x 4; write p 7; copy x p a;"

@@ -178,6 +178,34 @@ TEST(Replay, GitBisectFindsTheCommitThatBrokeAWorker) {
   EXPECT_EQ(run_gpufuzz(folder, {"replay", "lost.case", "--bisect"}).status, 128);
 }
 
+TEST(Replay, BisectingSkipsACommitThatFailsInAnotherWay) {
+  const Scratch folder;
+  const std::string lines = "x = input i32[0] seed=1\ny = add x x\noutput y";
+  const auto bisect = [&](const std::string& kind) {
+    const std::string file =
+        folder.write("t.case", "gpufuzz 1\nfails 20/20 " + kind + "\n" + lines);
+    return run_gpufuzz(
+        folder, {"replay", "--bisect", file, "--backend", "builtin:sim", "--fault", "crash"});
+  };
+  EXPECT_EQ(bisect("crash").status, 1);
+  expect_refusal(bisect("mismatch"), 125, "fails with crash and not with mismatch");
+}
+
+TEST(Replay, ACaseNeverRunsACommand) {
+  const Scratch folder;
+  const std::string schedule = "gpufuzz-schedule 1\ncommand touch mark\nstall 50ms\n";
+  for (const char* name : {"found.case", "FOUND.CASE", "plain/a.case", "listed/a.txt"}) {
+    folder.write(name, schedule);
+  }
+  folder.write("listed/manifest.csv", "case,expect\na.txt,error\n");
+  for (const char* words :
+       {"replay found.case", "replay FOUND.CASE", "replay plain", "replay listed",
+        "corpus add found.case", "--corpus listed --cases 1 --backend builtin:sim"}) {
+    expect_refusal(run_gpufuzz(folder, split_command(words)), 2, "this is a schedule");
+  }
+  EXPECT_FALSE(exists(folder.path() / "mark"));
+}
+
 TEST(Replay, CviseShrinksACaseThroughIt) {
   const Scratch folder;
   if (run_command(folder, {"sh", "-c", "command -v cvise"}).status != 0) {
