@@ -13,6 +13,9 @@ MEBIBYTE = 1 << 20
 LONGEST_COMPILED_LOOP = 5
 # These may wait for the device, or make a plan.
 UNCAPTURABLE = ("scatter_add", "fold_segments", "scan_segments", "fft")
+# A graph keeps a pool of its own, with segments of 2 and 20 MiB, until its case ends. The declared
+# overhead has room for this many, and under a cap the later regions run without a graph.
+MOST_GRAPHS_UNDER_A_CAP = 8
 
 
 class TorchWriter(Writer):
@@ -25,6 +28,7 @@ class TorchWriter(Writer):
     scribble = "torch.full(({size},), {byte}, dtype=torch.uint8, device={device})"
     to_host = '{x}.to("cpu", non_blocking=True)'
     to_device = '{x}.to("cuda", non_blocking=True)'
+    graphs_captured = 0
 
     @staticmethod
     def declared(options: Options) -> Json:
@@ -100,6 +104,9 @@ class TorchWriter(Writer):
         self, region: Region, name: str, text: str, arguments: list[str]
     ) -> tuple[str, str]:
         if region.kind == "captured":
+            self.graphs_captured += 1
+            if "cap" in self.settings and self.graphs_captured > MOST_GRAPHS_UNDER_A_CAP:
+                return text, f"{name}({names_text(arguments)})"
             return text, f"captured({names_text([name, 'graphs', *arguments])})"
         # A graph's results live in its own pool, where no other stream or function may keep them.
         whole = sum(map(is_op, every_statement(region.body))) == sum(

@@ -32,10 +32,13 @@ TEST_P(EachBackend, GetsEveryOpRight) {
     GTEST_SKIP() << "that takes hundreds of compilations, of the calls that torch is checked with";
   }
   const Finished doctor = gpufuzz({"doctor"});
-  EXPECT_TRUE(doctor.status == 0 || has_real_bugs()) << doctor.out << doctor.err;
+  const bool cupy_races =
+      GetParam() == "cupy:cuda" &&
+      gpufuzz({"replay", source_file("corpus/cupy/pinned-upload.case")}).status == 1;
+  EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || cupy_races) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-  if (GetParam() == "sycl:cuda") {
-    // Its race needs two readers, so it cannot show in a single op.
+  if (GetParam() == "sycl:cuda" || cupy_races) {
+    // Their races need stress and several statements, so they cannot show in a single op.
     const size_t end_of_ops = doctor.out.rfind('\n', doctor.out.find("whole programs"));
     EXPECT_THAT(doctor.out.substr(0, end_of_ops), Not(HasSubstr("WRONG")));
   }

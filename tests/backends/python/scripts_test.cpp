@@ -41,6 +41,25 @@ TEST_F(Scripts, WhatIsWrittenForCupyIsRightOnNumpy) {
   EXPECT_GT(read_summary(folder / "gpufuzz-out")["stress"]["evict"], 0);
 }
 
+TEST_F(Scripts, ACapLeavesRoomForThePoolsOfPyTorchsGraphs) {
+  std::string program = "v0 = input f32[4] seed=1\n";
+  for (int number = 1; number <= 30; ++number) {
+    const std::string earlier = "v" + std::to_string(number - 1);
+    program += "v" + std::to_string(number) + " = neg " + earlier + (number % 2 ? " captured" : "");
+    program += '\n';
+  }
+  const auto graphs = [&](const std::string& settings) {
+    const std::string script = script_of(settings + program + "output v30\n", "torch:cuda");
+    size_t count = 0;
+    for (size_t at = 0; (at = script.find("= captured(", at + 1)) != std::string::npos;) {
+      ++count;
+    }
+    return count;
+  };
+  EXPECT_EQ(graphs(""), 15U);
+  EXPECT_EQ(graphs("cap 600MiB\n"), 8U);
+}
+
 TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
   for (const auto& [runtime, device, count] :
        {std::tuple{"cupy", "cuda", 25}, {"jax", "cpu", 3}, {"torch", "cpu", 3}}) {
