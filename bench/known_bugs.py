@@ -24,9 +24,21 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = Path(os.environ.get("GPUFUZZ", ROOT / "build/gpufuzz")).resolve()
 WORKER = ROOT / "tests/harness/triage/buggy_worker.py"
-FAULTS = """early-release late-collect no-eviction evict-in-flight stale-eviction
-external-early-free device-heap-leak missing-wait pinned-reuse uninitialised scan-boundary
-swallowed-oom crash""".split()
+FAULTS = [
+    "early-release",
+    "late-collect",
+    "no-eviction",
+    "evict-in-flight",
+    "stale-eviction",
+    "external-early-free",
+    "device-heap-leak",
+    "missing-wait",
+    "pinned-reuse",
+    "uninitialised",
+    "scan-boundary",
+    "swallowed-oom",
+    "crash",
+]
 
 Target = Callable[..., list[str]]
 

@@ -14,16 +14,42 @@ import sys
 import time
 from pathlib import Path
 
-SIMILAR_BUGS = """
-add,i32,inplace:wrong add,i64,inplace:wrong add,f64,inplace:wrong add,f64,inplace:slight
-add,i32,long:wrong add,i64,long:wrong add,f64,scalar:wrong add,f64,long:slight
-mul,i32:wrong mul,i64:wrong mul,f64:wrong mul,f64:slight mul,i64:error-2 mul,i64:error-700
-sub,short:wrong sub,long:wrong sub,matrix:error-2 sub,inplace:error-700 sub,scalar:crash
-fold,with=min:wrong fold,with=max:wrong fold,with=add,i64:wrong fold,with=add,f64:wrong
-fold,with=add,f64:slight fold,with=min:error-2 fold,axis=1:error-700
-neg,i32:wrong neg,f64,long:wrong neg,f64,short:wrong neg,inplace:error-2
-abs,i32:error-2 abs,i32:error-700 abs,f64:error-2 abs,i64:wrong
-""".split()
+SIMILAR_BUGS = [
+    "add,i32,inplace:wrong",
+    "add,i64,inplace:wrong",
+    "add,f64,inplace:wrong",
+    "add,f64,inplace:slight",
+    "add,i32,long:wrong",
+    "add,i64,long:wrong",
+    "add,f64,scalar:wrong",
+    "add,f64,long:slight",
+    "mul,i32:wrong",
+    "mul,i64:wrong",
+    "mul,f64:wrong",
+    "mul,f64:slight",
+    "mul,i64:error-2",
+    "mul,i64:error-700",
+    "sub,short:wrong",
+    "sub,long:wrong",
+    "sub,matrix:error-2",
+    "sub,inplace:error-700",
+    "sub,scalar:crash",
+    "fold,with=min:wrong",
+    "fold,with=max:wrong",
+    "fold,with=add,i64:wrong",
+    "fold,with=add,f64:wrong",
+    "fold,with=add,f64:slight",
+    "fold,with=min:error-2",
+    "fold,axis=1:error-700",
+    "neg,i32:wrong",
+    "neg,f64,long:wrong",
+    "neg,f64,short:wrong",
+    "neg,inplace:error-2",
+    "abs,i32:error-2",
+    "abs,i32:error-700",
+    "abs,f64:error-2",
+    "abs,i64:wrong",
+]
 
 spec = importlib.util.spec_from_file_location(
     "example", Path(__file__).resolve().parents[3] / "backends/example/worker.py"
