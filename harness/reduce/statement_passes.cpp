@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <set>
 
 #include "harness/reduce/passes.h"
@@ -276,7 +278,12 @@ void replace_by_values(Block& block, const Accuracy& accuracy,
       const Bytes bytes = array_to_bytes(*values[value.name]);
       Literal literal;
       for (size_t at = 0; at < bytes.size(); at += size_of(value.type.dtype)) {
-        literal.values.push_back(load_element(&bytes[at], value.type.dtype));
+        Number number = load_element(&bytes[at], value.type.dtype);
+        if (std::isnan(number.real)) {
+          // A case's text has one NaN, and a candidate has to run as its file will.
+          number.real = std::numeric_limits<double>::quiet_NaN();
+        }
+        literal.values.push_back(number);
       }
       data.emplace_back(std::move(literal));
     }

@@ -8,6 +8,7 @@
 #include "harness/reduce/features.h"
 #include "harness/reduce/passes.h"
 #include "harness/reduce/reduction.h"
+#include "program/data.h"
 #include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -300,6 +301,22 @@ TEST(Outline, AnIdIgnoresNamesSizesAndSeeds) {
   EXPECT_NE(id(scan), id("x = input i32[33] seed=1\ny = fold x\noutput y"));
   EXPECT_NE(id(scan), id("poison\n" + scan));
   EXPECT_NE(id(scan), id(scan, "another"));
+}
+
+TEST(Reducer, AComputedNanBecomesTheInputThatItsTextDescribes) {
+  for (const std::string type : {"f32", "f64"}) {
+    Case edited = case_of("x = input " + type + "[2] values=[nan,-1]\nv = neg x\noutput v");
+    replace_by_values(edited.program.statements, {}, &Statement::is<Compute>);
+    const auto bytes_of = [](const Case& each) {
+      Bytes bytes;
+      for_each<Input>(each.program.statements,
+                      [&](const Input& input) { append_data(input.data[0], input.type, bytes); });
+      return bytes;
+    };
+    const std::string text = print_case(edited);
+    EXPECT_THAT(text, HasSubstr("values=[nan,1]"));
+    EXPECT_EQ(bytes_of(edited), bytes_of(case_of(text.substr(text.find('\n'))))) << text;
+  }
 }
 
 TEST(Reducer, ItFollowsTheLaunchThatALazyRuntimeHasToHold) {

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import IO, Any
 
 SIMILAR_BUGS = [
     "add,i32,inplace:wrong",
@@ -55,7 +56,7 @@ spec = importlib.util.spec_from_file_location(
     "example", Path(__file__).resolve().parents[3] / "backends/example/worker.py"
 )
 assert spec and spec.loader
-example = importlib.util.module_from_spec(spec)
+example: Any = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(example)
 
 words = sys.argv[1:] + os.environ.get("BUGS", "").split()
@@ -64,7 +65,7 @@ right_compute, right_run, right_send = example.compute, example.run, example.sen
 runs = 0
 
 
-def traits(statement, shapes):
+def traits(statement: Any, shapes: list[list[int]]) -> set[str]:
     shape = shapes[0] if shapes else statement["shape"]
     size = math.prod(shape)
     found = {"any", statement["op"], statement["dtype"], *statement.get("hints", [])}
@@ -73,7 +74,7 @@ def traits(statement, shapes):
     return found | {name for name, holds in (sizes | {"matrix": len(shape) == 2}).items() if holds}
 
 
-def compute(statement, operands, shapes):
+def compute(statement: Any, operands: Any, shapes: list[list[int]]) -> Any:
     result = right_compute(statement, operands, shapes)
     has = traits(statement, shapes)
     symptoms = [symptom for needs, symptom in bugs if has.issuperset(needs.split(","))]
@@ -90,7 +91,7 @@ def compute(statement, operands, shapes):
     return [42 if value != 42 else 7 for value in result] if symptom == "wrong" else result
 
 
-def run(statements, inputs):
+def run(statements: list[Any], inputs: Any) -> Any:
     global runs
     runs += 1
     if "one-error" in words and runs == 30 and not Path("failed-once").exists():
@@ -102,7 +103,7 @@ def run(statements, inputs):
     return outputs, stress
 
 
-def send(pipe, message, payload=b""):
+def send(pipe: IO[bytes], message: Any, payload: bytes = b"") -> None:
     if "full-card" in words and message["type"] == "done" and runs > 1:
         message, payload = {"type": "out-of-memory", "id": message["id"], "message": "full"}, b""
     right_send(pipe, message, payload)
