@@ -153,8 +153,10 @@ fs::path place_in(const fs::path& corpus, const Addition& addition) {
       is_same(read_stored(addition.source, false), addition.stored)) {
     return corpus / inside;
   }
+  const auto* added = std::get_if<Case>(&addition.stored);
+  const auto sites = added != nullptr ? sites_of(added->program) : std::vector<Site>();
   const std::string name = addition.by_id && addition.signature
-                               ? name_after(*addition.signature)
+                               ? name_after(*addition.signature, sites)
                                : one_line(addition.source.stem().string());
   for (int number = 1;; ++number) {
     fs::path path = corpus / (name + number_suffix(number) + extension);

@@ -91,7 +91,8 @@ Signature signature_of_stored(const Case& stored, Kind kind, bool lazy);
 /// "mismatch-3fa9c1d2".
 std::string finding_id(const std::string& backend, const Signature& signature);
 
-/// "fold-min-mismatch": a name for the bug's file.
-std::string name_after(const Signature& signature);
+/// "fold-min-mismatch": a name for the bug's file. Where several ops would do, it has those
+/// among `sites`.
+std::string name_after(const Signature& signature, std::span<const Site> sites);
 
 }  // namespace gpufuzz

@@ -144,7 +144,7 @@ std::string finding_id(const std::string& backend, const Signature& signature) {
   return fmt::format("{}-{:08x}", name_of(signature.symptom.kind), hash);
 }
 
-std::string name_after(const Signature& signature) {
+std::string name_after(const Signature& signature, std::span<const Site> sites) {
   constexpr size_t kMostWords = 4;
   std::vector<std::string> words;
   const auto add = [&](const std::string& word) {
@@ -156,6 +156,11 @@ std::string name_after(const Signature& signature) {
     }
   };
   for (const Pattern& pattern : signature.statements) {
+    const auto site =
+        std::ranges::find_if(sites, [&](const Site& s) { return pattern.matches(s); });
+    if (pattern.find("op") != nullptr && site != sites.end()) {
+      add(aspect_named("op").word(*site));
+    }
     for (const Condition& condition : pattern.conditions) {
       const std::string word = condition.words.size() == 1 ? *condition.words.begin() : "no";
       if (word != "no") {

@@ -112,6 +112,15 @@ TEST_F(KnownBugs, AddTakesAnIdAndListPrintsIt) {
   expect_refusal(gpufuzz("corpus add mismatch-00000000"), 2, "has the finding mismatch-00000000");
 }
 
+TEST_F(KnownBugs, ABugOfSeveralOpsIsNamedAfterTheOneInItsCase) {
+  const std::string target = " --backend builtin:sim --fault scan-boundary";
+  const auto summary = night("--seed 1 --family dag --jobs 1 --max-findings 1" + target).summary;
+  const std::string id = summary["findings"][0]["id"];
+  EXPECT_EQ(gpufuzz("corpus add " + id).status, 0);
+  EXPECT_THAT(gpufuzz("corpus list").out,
+              ::testing::ContainsRegex("  (scan|scan_segments|fold_segments)-mismatch.case"));
+}
+
 TEST_F(KnownBugs, AddingAListedCaseAgainStoresItsSignatureAndKeepsItsComments) {
   write_case("x = input i32[3] seed=1; y = neg x  # ours; output y", "known/sub/a.case");
   folder.write("known/manifest.csv", "case,backend,expect\nsub/a.case,worker:buggy,mismatch\n");
