@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <ranges>
 
 #include "program/files.h"
 #include "program/parse.h"
@@ -168,8 +167,8 @@ std::vector<std::string> remarks_on(const Summary& summary) {
         fmt::format("The run has no verdict on {}, and kept {}. Reduce one with --reduce.",
                     counted(summary.unsorted_cases, "failure"), summary.unsorted.size()));
   }
-  for (const auto& path : summary.unsorted | std::views::take(kMostUnsortedNamed)) {
-    remarks.push_back(path.string() + " failed, and is not confirmed.");
+  for (size_t i = 0; i < std::min(summary.unsorted.size(), kMostUnsortedNamed); ++i) {
+    remarks.push_back(summary.unsorted[i].string() + " failed, and is not confirmed.");
   }
   for (const Replayed& row : summary.replayed) {
     if (row.outcome == Replayed::Outcome::Failed && row.finding.empty()) {

@@ -288,10 +288,11 @@ class Campaign {
       const auto& [ready, waited] = *stuck;
       const Verdict silence{.detail = "its worker had not answered when the time ran out"};
       count({ready, silence});
-      live_->update([&, seconds = seconds_in(waited)](Summary& summary) {
-        summary.unanswered += ready.round == 0 ? 1 : 0;
-        sight_.stuck_seconds = std::max(sight_.stuck_seconds, seconds);
-      });
+      live_->update(
+          [&, seconds = seconds_in(waited), is_first = ready.round == 0](Summary& summary) {
+            summary.unanswered += is_first ? 1 : 0;
+            sight_.stuck_seconds = std::max(sight_.stuck_seconds, seconds);
+          });
       triage_->lose(ready.index, ready.source.generated, silence);
     }
   }

@@ -365,7 +365,7 @@ class Generaliser {
 
 Signature generalise(const Repro& reduced, const CaseSubject& subject, const Tester& tester,
                      const Matcher* known) {
-  const Signature signature = Generaliser(reduced, subject, tester).run();
+  Signature signature = Generaliser(reduced, subject, tester).run();
   if (subject.backend().lazy || !signature.needs_stress()) {
     return signature;
   }
