@@ -8,8 +8,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
+#include <set>
+#include <sstream>
 
 #include "program/error.h"
+#include "program/names.h"
 
 namespace gpufuzz::preload {
 namespace {
@@ -124,6 +128,16 @@ Trace Control::trace() const {
     }
   }
   return trace;
+}
+
+std::string Control::warning() const {
+  const auto& text = shared_->unwrapped;
+  std::istringstream words({text.data(), strnlen(text.data(), text.size())});
+  const std::set<std::string> names(std::istream_iterator<std::string>(words), {});
+  return names.empty() ? ""
+                       : "the driver has functions that are newer than gpufuzz, and whatever goes "
+                         "through them gets no stress: " +
+                             join(std::vector(names.begin(), names.end()));
 }
 
 std::string Control::failure() const {

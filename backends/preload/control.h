@@ -77,6 +77,10 @@ class Control {
   /// Why the library could not do its work, or nothing.
   std::string failure() const;
 
+  /// A warning that names the functions which the child has asked for and which are too new to be
+  /// wrapped, or nothing.
+  std::string warning() const;
+
  private:
   struct Unmap {
     size_t bytes;

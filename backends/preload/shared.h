@@ -123,6 +123,8 @@ struct Shared {
   std::array<Account, 256> accounts;
   std::atomic<bool> failed;
   std::array<char, 256> failure;
+  /// Functions that are too new to be wrapped, each between blanks, as far as there is room.
+  std::array<char, 1024> unwrapped;
 
   std::atomic<uint64_t>& operator[](Counter counter) {
     return counters[static_cast<size_t>(counter)];

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from stream_writer import Options
 from writer import Writer
 
 ANY_SIZE = 10**15
+# These make a runtime multiply f32 matrices in TF32, which is not the precision that it declares.
+TF32_SWITCHES = ("CUPY_TF32", "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
 
 
 def main(package: str, title: str, writer: type[Writer]) -> None:
@@ -26,6 +29,8 @@ def main(package: str, title: str, writer: type[Writer]) -> None:
                     f"{sys.executable} has no {called}; "
                     "install it, or name another in GPUFUZZ_PYTHON"
                 )
+        for switch in TF32_SWITCHES:
+            os.environ.pop(switch, None)
         started: Runtime = importlib.import_module(f"{package}_runtime").start(options)
         return started
 

@@ -3,13 +3,13 @@
 import abc
 import ctypes
 import gc
-import os
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import script_helpers
+from host_memory import host_memory
 from piecewise import piecewise
 from protocol import Json
 from stream_writer import MOST_OF_THE_CARD, Options
@@ -69,8 +69,7 @@ class Runtime(abc.ABC):
         declared = self.writer.declared(self.options) | self.describe()
         if self.end_stalls is None:
             declared["driver_stress"] = []
-        host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-        room = declared.get("free_memory", host)
+        room = declared.get("free_memory", host_memory() // 2)
         if "free_memory" in declared:
             declared["free_memory"] = int(room * MOST_OF_THE_CARD)
         return declared | {"huge_bytes": int(room * self.huge_share) // GIBIBYTE * GIBIBYTE}

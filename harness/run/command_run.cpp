@@ -119,6 +119,7 @@ Run run_once(const Setup& setup, const Actions& actions, const RunOptions& optio
   run.err = err.text();
   run.counts = control.end_run();
   run.trace = control.trace();
+  run.warning = control.warning();
   return run;
 }
 

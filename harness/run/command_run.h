@@ -14,6 +14,7 @@ struct Run {
   Duration time{};
   preload::RunCounts counts;
   preload::Trace trace;
+  std::string warning;  ///< From the preloaded library.
 
   bool succeeded() const { return ending == Ending{}; }
 

@@ -15,6 +15,8 @@ constexpr Duration kFirstTimeout = 1h;
 /// Stalls at most double a run. The rest is for a machine that is busy with other work.
 constexpr int kTimeoutFactor = 10;
 constexpr Duration kTimeoutMargin = 20s;
+/// A command that fails two runs in three still passes one of these 99 times in 100.
+constexpr int kMostCalmRuns = 12;
 /// Eight, less the library's own stream and one for the driver.
 constexpr int kStreamsInDefaultQueues = 6;
 
@@ -57,7 +59,9 @@ bool CommandSubject::start(bool hurried) {
     if (!first.succeeded()) {
       learn_from(std::move(first));
     }
-    calm_runs_up_to(calm_rate_.runs + kCalmRuns);
+    while (std::ssize(calm_outputs_) < kCalmRuns && calm_rate_.runs < kMostCalmRuns) {
+      learn_from(run({}));
+    }
   }
   if (calm_outputs_.empty()) {
     throw InputError(name + " fails without any stress, so there is nothing to compare with (" +

@@ -16,9 +16,9 @@ class CommandSubject final : public Subject {
 
   explicit CommandSubject(Setup setup) : setup_(std::move(setup)) {}
 
-  /// Makes a warm-up run and kCalmRuns more or, if `hurried`, one in all. Returns false if the
-  /// command runs out of memory. Throws EnvironmentError if it does not use CUDA, and InputError
-  /// if it never succeeds or its output cannot be compared.
+  /// Makes a warm-up run and more until kCalmRuns have passed or, if `hurried`, one in all. Returns
+  /// false if the command runs out of memory. Throws EnvironmentError if it does not use CUDA, and
+  /// InputError if it never succeeds or its output cannot be compared.
   bool start(bool hurried = false);
 
   /// Learns from further calm runs until there have been `count`.
@@ -44,6 +44,9 @@ class CommandSubject final : public Subject {
   /// How a calm run failed, if one did.
   const std::string& calm_failure() const { return calm_failure_; }
   size_t varying_words() const { return pattern_ ? pattern_->varying() : 0; }
+  std::vector<std::string> ignored_output() const {
+    return pattern_ ? pattern_->ignored() : std::vector<std::string>();
+  }
   const StressCounts& stress() const { return stress_; }
   int executions() const { return executions_; }
 

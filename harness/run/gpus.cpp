@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "backends/protocol/process.h"
 #include "program/error.h"
@@ -39,9 +40,18 @@ std::vector<std::string> visible_gpus() {
     return gpus;
   }
   const std::string listing = driver_listing();
+  int cards = 0;
+  bool last_is_whole = false;
   for (const std::string_view line : split(listing, '\n')) {
     if (line.starts_with("GPU ")) {
-      gpus.push_back(std::to_string(gpus.size()));
+      gpus.push_back(std::to_string(cards++));
+      last_is_whole = true;
+    } else if (const size_t uuid = line.find("MIG-"); uuid != std::string_view::npos) {
+      // "  MIG 1g.10gb Device 0: (UUID: MIG-...)". The instances take the place of their card.
+      if (std::exchange(last_is_whole, false)) {
+        gpus.pop_back();
+      }
+      gpus.emplace_back(line.substr(uuid, line.find(')', uuid) - uuid));
     }
   }
   return gpus;

@@ -7,7 +7,9 @@
 #include <cctype>
 #include <cmath>
 #include <limits>
+#include <set>
 
+#include "program/names.h"
 #include "program/text.h"
 
 namespace gpufuzz::exec {
@@ -77,6 +79,16 @@ bool is_time_label(std::string_view text) {
   return std::ranges::count(kTimeLabels, last) != 0;
 }
 
+/// Whether piece `at` is the unit of the number before it. In "mean=0.5 min=0.1" and in
+/// "mean 0.5 min 0.1" it names the number after it instead, but not in "1 min 30 s".
+bool is_unit_at(const std::vector<Piece*>& pieces, size_t at) {
+  if (at >= pieces.size() || !is_time_unit(pieces[at]->text) || pieces[at]->text.ends_with('=')) {
+    return false;
+  }
+  const bool has_number_after = at + 1 < pieces.size() && pieces[at + 1]->is_number;
+  return bare(pieces[at]->text) != "min" || !has_number_after || is_unit_at(pieces, at + 2);
+}
+
 /// A timing can agree in a few calm runs by luck, and under stalls it never does.
 void free_timings(Line& line) {
   std::vector<Piece*> pieces;
@@ -93,8 +105,8 @@ void free_timings(Line& line) {
   }
   std::erase_if(pieces, [](Piece* it) { return !it->is_number && bare(it->text).empty(); });
   for (size_t i = 0; i < pieces.size(); ++i) {
-    if (pieces[i]->is_number && ((i > 0 && is_time_label(pieces[i - 1]->text)) ||
-                                 (i + 1 < pieces.size() && is_time_unit(pieces[i + 1]->text)))) {
+    if (pieces[i]->is_number &&
+        ((i > 0 && is_time_label(pieces[i - 1]->text)) || is_unit_at(pieces, i + 1))) {
       pieces[i]->room = kAnyNumber;
     }
   }
@@ -230,6 +242,34 @@ void OutputPattern::share_rounding_room() {
       }
     }
   }
+}
+
+std::vector<std::string> OutputPattern::ignored() const {
+  const auto marked = [](const std::string& text, bool is_ignored) {
+    return is_ignored ? "[[" + text + "]]" : text;
+  };
+  std::vector<std::string> shown;
+  std::set<std::string> shapes;
+  for (const Line& line : lines_) {
+    const Line original = split_line(line.text);
+    std::vector<std::string> words;
+    std::string shape;
+    bool has_ignored = line.free;
+    for (size_t w = 0; w < line.words.size(); ++w) {
+      const bool is_free = line.words[w].empty();
+      std::string word;
+      for (const Piece& piece : is_free ? original.words[w] : line.words[w]) {
+        word += marked(piece.text, piece.room == kAnyNumber && !line.free);
+        shape += piece.is_number ? "0" : piece.text;
+        has_ignored |= is_free || piece.room == kAnyNumber;
+      }
+      words.push_back(marked(word, is_free && !line.free));
+    }
+    if (has_ignored && shapes.insert(shape).second) {
+      shown.push_back(marked(join(words, " "), line.free));
+    }
+  }
+  return shown;
 }
 
 std::optional<OutputPattern::Difference> OutputPattern::difference(

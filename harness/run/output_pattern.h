@@ -19,6 +19,10 @@ class OutputPattern {
   /// The words and numbers that differed between the outputs.
   size_t varying() const { return varying_; }
 
+  /// The lines in which something is not compared at all, with each such part in [[ ]]. Of lines
+  /// that differ only in their numbers, it has the first.
+  std::vector<std::string> ignored() const;
+
   struct Difference {
     std::string description;
     bool cut_short = false;  ///< What is there is right, but lines are missing.

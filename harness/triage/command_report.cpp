@@ -88,9 +88,20 @@ std::string describe_calm_runs(const CommandSubject& subject) {
       "calm: {:.1f} s a run, {} launches on {}, at most {} of device memory\n",
       std::chrono::duration<double>(run.time).count(), run.counts.launches,
       counted(std::popcount(run.counts.streams_used), "stream"), rough_size(run.counts.peak_bytes));
+  if (!run.warning.empty()) {
+    text += "calm: " + run.warning + "\n";
+  }
   if (const size_t varying = subject.varying_words(); varying > 0) {
     text += fmt::format("calm: the output varies anyway in {}, where a wrong value can hide\n",
                         counted(varying, "place"));
+  }
+  constexpr size_t kMostShown = 5;
+  const std::vector<std::string> ignored = subject.ignored_output();
+  for (size_t i = 0; i < std::min(ignored.size(), kMostShown); ++i) {
+    text += "calm: what is in [[ ]] is not compared: " + one_line(ignored[i], 200) + "\n";
+  }
+  if (ignored.size() > kMostShown) {
+    text += "calm: nor are parts of " + counted(ignored.size() - kMostShown, "other line") + "\n";
   }
   if (const Tally& rate = subject.calm_rate(); rate.fails > 0) {
     text += fmt::format("calm: {} of {} runs fail without any stress ({})\n", rate.fails, rate.runs,

@@ -100,7 +100,7 @@ Result launch_hold(const Equipment& equipment, int slot, uint32_t ticket, uint64
 }
 
 Result destroy_context(Context context, const Call& call) {
-  const Result result = wait_for_device(call);
+  const Result result = wait_for_context(context, call);
   if (result == kSuccess) {
     forget_context(context);
   }

@@ -24,6 +24,7 @@ using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Function = struct OpaqueFunction*;
+using Pool = struct OpaquePool*;
 using Module = struct OpaqueModule*;
 
 constexpr uintptr_t kLegacyStream = 1;
@@ -39,6 +40,7 @@ constexpr int kMemoryTypeAttribute = 2;
 constexpr int kHostMemory = 1;
 constexpr int kArrayMemory = 3;
 constexpr int kOnDevice = 1;
+constexpr int kPinnedAllocation = 1;
 constexpr int kReadWrite = 3;
 constexpr uintptr_t kExtraBuffer = 1;
 constexpr uintptr_t kExtraBufferSize = 2;

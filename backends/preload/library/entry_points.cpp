@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
@@ -73,7 +74,7 @@ struct Site {
   }
 };
 
-Result substitute_wrapper(const char* name, void** found, const Call& call);
+Result substitute_wrapper(const char* name, void** found, int version, const Call& call);
 
 template <class Signature>
 Signature* original(std::atomic<void*>& cache, const char* symbol) {
@@ -128,9 +129,21 @@ struct Wrapper {
 
 constexpr Wrapper kWrappers[] = {GPUFUZZ_WRAPPED_CALLS(GPUFUZZ_ROW_PLAIN, GPUFUZZ_ROW_TWINS)};
 
+/// The newest driver interface that the wrappers were written for.
+constexpr int kWrappedVersion = 13000;
+
+/// Whether a function of this name is likely to queue work, take memory or begin a capture.
+bool needs_wrapper(const char* name) {
+  constexpr const char* kStarts[] = {"cuLaunch",   "cuGraphLaunch", "cuMemcpy",     "cuMemset",
+                                     "cuMemAlloc", "cuMemFree",     "cuStreamBegin"};
+  return std::ranges::any_of(kStarts, [&](const char* start) {
+    return std::strncmp(name, start, std::strlen(start)) == 0;
+  });
+}
+
 /// One name stands for several signatures, and a later driver may add more. So a wrapper is handed
 /// out only if the driver gives the same function for the version that the wrapper was written for.
-Result substitute_wrapper(const char* name, void** found, const Call& call) {
+Result substitute_wrapper(const char* name, void** found, int version, const Call& call) {
   const Result result = call();
   static constinit std::atomic<void*> cache{nullptr};
   const auto look_up = original<decltype(cuGetProcAddress)>(cache, "cuGetProcAddress");
@@ -142,8 +155,16 @@ Result substitute_wrapper(const char* name, void** found, const Call& call) {
     if (std::strcmp(wrapper.name, name) == 0 &&
         look_up(name, &known, wrapper.version, wrapper.flags) == kSuccess && known == *found) {
       *found = wrapper.address();
-      break;
+      return result;
     }
+  }
+  const auto is_as_of_old = [&](uint64_t flags) {
+    void* old = nullptr;
+    return look_up(name, &old, kWrappedVersion, flags) == kSuccess && old == *found;
+  };
+  if (version > kWrappedVersion && needs_wrapper(name) && !is_as_of_old(kLookUpLegacy) &&
+      !is_as_of_old(kLookUpPerThread)) {
+    report_unwrapped(name);
   }
   return result;
 }

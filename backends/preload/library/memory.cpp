@@ -32,6 +32,7 @@ struct VirtualMemory {
 
 constinit Table<Block> blocks;
 constinit Table<VirtualMemory> virtual_memory;
+constinit Table<bool> pools_off_the_device;
 
 void drop_reference(MemoryHandle handle) {
   VirtualMemory* memory = virtual_memory.find(handle);
@@ -137,7 +138,8 @@ Result free_block(Address address, Stream stream, const Call& call) {
     poison_before_free(address, block.bytes, block.marker, stream);
   }
   // Only a plain free of a plain block waits for the device.
-  const Result result = stream == nullptr && !block.pooled ? wait_for_device(call) : call();
+  const Result result =
+      stream == nullptr && !block.pooled ? wait_for_context(block.owner, call) : call();
   if (result == kSuccess) {
     return_memory({block.allocation, block.bytes});
   } else {
@@ -145,6 +147,30 @@ Result free_block(Address address, Stream stream, const Call& call) {
     blocks[address] = block;
   }
   return result;
+}
+
+Result note_pool(const Pool* pool, const Location* location, int type, const Call& call) {
+  const Result result = call();
+  if (result == kSuccess && (type != kPinnedAllocation || location->type != kOnDevice)) {
+    const Lock lock;
+    pools_off_the_device[key_of(*pool)] = true;
+  }
+  return result;
+}
+
+Result forget_pool(Pool pool, const Call& call) {
+  // The lock keeps another thread from noting a new pool that gets the same handle meanwhile.
+  const Lock lock;
+  const Result result = call();
+  if (result == kSuccess) {
+    pools_off_the_device.erase(key_of(pool));
+  }
+  return result;
+}
+
+bool is_device_pool(Pool pool) {
+  const Lock lock;
+  return pools_off_the_device.find(key_of(pool)) == nullptr;
 }
 
 Result create_memory(const char* call_name, MemoryHandle* handle, size_t bytes,

@@ -14,6 +14,11 @@ Result allocate_pitched(const char* call_name, Address* address, const size_t* p
                         size_t height, const Call& call);
 Result free_block(Address address, Stream stream, const Call& call);
 
+/// A pool may hold host or managed memory, which is not followed.
+Result note_pool(const Pool* pool, const Location* location, int type, const Call& call);
+Result forget_pool(Pool pool, const Call& call);
+bool is_device_pool(Pool pool);
+
 /// Virtual memory, which lives until its handle is released and its last mapping is gone.
 Result create_memory(const char* call_name, MemoryHandle* handle, size_t bytes,
                      const AllocationProperties* properties, const Call& call);

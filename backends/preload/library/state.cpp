@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 namespace gpufuzz::preload {
@@ -115,6 +116,18 @@ void report_failure(const char* what, Result cause) {
                 cause);
   if (!is_steered()) {
     dprintf(STDERR_FILENO, "gpufuzz: %s\n", text.data());
+  }
+}
+
+void report_unwrapped(const char* name) {
+  std::array<char, 128> word{};
+  const size_t length = std::snprintf(word.data(), word.size(), " %s ", name);
+  auto& names = shared().unwrapped;
+  const Lock lock;
+  const size_t used = strnlen(names.data(), names.size());
+  if (length < word.size() && used + length < names.size() &&
+      std::strstr(names.data(), word.data()) == nullptr) {
+    std::memcpy(names.data() + used, word.data(), length);
   }
 }
 

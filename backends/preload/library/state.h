@@ -25,6 +25,9 @@ Account* own_account();
 /// has broken or closed its context.
 void report_failure(const char* what, Result cause);
 
+/// Tells the harness that the program has asked for a function which is too new to be wrapped.
+void report_unwrapped(const char* name);
+
 uint64_t now_in_nanoseconds();
 
 /// Never held across a call that waits for the device or takes the loader's lock.

@@ -127,7 +127,12 @@ uint64_t stream_key(Stream stream) {
   if (is_legacy(stream)) {
     return key_of(current_context()) | 1;
   }
-  return key_of(stream) == kPerThreadStream ? key_of(&own_thread) : key_of(stream);
+  if (key_of(stream) == kPerThreadStream) {
+    // Two addresses do not fit in a key, so one is scrambled. No handle is odd.
+    constexpr uint64_t kScramble = 0x9e3779b97f4a7c15;
+    return (key_of(&own_thread) * kScramble + key_of(current_context())) | 1;
+  }
+  return key_of(stream);
 }
 
 StreamState& use_stream(Stream stream) {
@@ -238,7 +243,23 @@ Result wait_for_event(Event event, const Call& call) {
   return call();
 }
 
-Result wait_for_device(const Call& call) {
+Result wait_for_context(Context context, const Call& call) {
+  if (any_hold()) {
+    HoldSet awaited = 0;
+    {
+      const Lock lock;
+      awaited = holds_in(context);
+      // Through events, its streams can be behind the holds of other contexts.
+      for (const auto& [key, state] : stream_states) {
+        awaited |= state.context == context ? state.behind : 0;
+      }
+    }
+    end_holds(awaited);
+  }
+  return call();
+}
+
+Result wait_for_every_context(const Call& call) {
   if (any_hold()) {
     end_holds(~HoldSet{0});
   }

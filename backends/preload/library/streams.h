@@ -43,7 +43,8 @@ Result record_event(Event event, Stream stream, const Call& call);
 Result queue_wait(Stream stream, Event event, const Call& call);
 Result wait_for_stream(Stream stream, const Call& call);
 Result wait_for_event(Event event, const Call& call);
-Result wait_for_device(const Call& call);
+Result wait_for_context(Context context, const Call& call);
+Result wait_for_every_context(const Call& call);
 Result destroy_stream(Stream stream, const Call& call);
 
 void forget_streams_of(Context context);

@@ -78,7 +78,12 @@
         (to, from, sizes, n, options, starts, count, s), site.other(s)) \
   TWINS(cuMemcpy3DBatchAsync, _v2, _ptsz, 13000, 13000, \
         (size_t n, void* copies, uint64_t flags, Stream s), (n, copies, flags, s), site.other(s)) \
-  PLAIN(cuCtxSynchronize, _v2, 13000, (Context context), (context), wait_for_device(call))
+  PLAIN(cuCtxSynchronize, _v2, 13000, (Context context), (context), \
+        wait_for_context(context != nullptr ? context : current_context(), call)) \
+  PLAIN(cuMemGetDefaultMemPool, , 13000, (Pool* pool, Location* where, int type), \
+        (pool, where, type), note_pool(pool, where, type, call)) \
+  PLAIN(cuMemGetMemPool, , 13000, (Pool* pool, Location* where, int type), (pool, where, type), \
+        note_pool(pool, where, type, call))
 
 #define GPUFUZZ_MEMSET(TWINS, name, parameters, arguments, bytes) \
   TWINS(name, _v2, _ptds, 3020, 7000, parameters, arguments, site.copy(to, 0, bytes)) \
@@ -102,7 +107,7 @@
   TWINS(cuStreamSynchronize, , _ptsz, 2000, 7000, (Stream s), (s), \
         wait_for_stream(site.stream(s), call)) \
   PLAIN(cuEventSynchronize, , 2000, (Event e), (e), wait_for_event(e, call)) \
-  PLAIN(cuCtxSynchronize, , 2000, (), (), wait_for_device(call)) \
+  PLAIN(cuCtxSynchronize, , 2000, (), (), wait_for_context(current_context(), call)) \
   PLAIN(cuStreamDestroy, _v2, 4000, (Stream s), (s), destroy_stream(s, call)) \
   TWINS(cuStreamBeginCapture, _v2, _ptsz, 10010, 10010, (Stream s, int mode), (s, mode), \
         begin_capture(site.stream(s), call)) \
@@ -123,8 +128,11 @@
   TWINS(cuMemAllocAsync, , _ptsz, 11020, 11020, (Address* at, size_t n, Stream s), (at, n, s), \
         allocate(site.name, at, n, site.stream(s), call)) \
   TWINS(cuMemAllocFromPoolAsync, , _ptsz, 11020, 11020, \
-        (Address* at, size_t n, void* pool, Stream s), (at, n, pool, s), \
-        allocate(site.name, at, n, site.stream(s), call)) \
+        (Address* at, size_t n, Pool pool, Stream s), (at, n, pool, s), \
+        is_device_pool(pool) ? allocate(site.name, at, n, site.stream(s), call) : call()) \
+  PLAIN(cuMemPoolCreate, , 11020, (Pool* pool, const AllocationProperties* kind), (pool, kind), \
+        kind != nullptr ? note_pool(pool, &kind->location, kind->type, call) : call()) \
+  PLAIN(cuMemPoolDestroy, , 11020, (Pool pool), (pool), forget_pool(pool, call)) \
   TWINS(cuMemFreeAsync, , _ptsz, 11020, 11020, (Address at, Stream s), (at, s), \
         free_block(at, site.stream(s), call)) \
   PLAIN(cuMemCreate, , 10020, \
@@ -148,7 +156,8 @@
         allocate_pinned(site.name, at, n, call)) \
   PLAIN(cuMemHostAlloc, , 2020, (void** at, size_t n, unsigned flags), (at, n, flags), \
         allocate_pinned(site.name, at, n, call)) \
-  PLAIN(cuMemFreeHost, , 2000, (void* at), (at), at != nullptr ? wait_for_device(call) : call()) \
+  PLAIN(cuMemFreeHost, , 2000, (void* at), (at), \
+        at != nullptr ? wait_for_every_context(call) : call()) \
   PLAIN(cuMemGetInfo, _v2, 3020, (size_t* unused, size_t* total), (unused, total), \
         report_free_and_total(unused, total, call)) \
   PLAIN(cuDeviceTotalMem, _v2, 3020, (size_t* total, int device), (total, device), \
@@ -158,15 +167,19 @@
   PLAIN(cuCtxSetLimit, , 3010, (int limit, size_t value), (limit, allowed_limit(limit, value)), \
         call()) \
   PLAIN(cuCtxDestroy, _v2, 4000, (Context context), (context), destroy_context(context, call)) \
+  PLAIN(cuDevicePrimaryCtxRelease, , 7000, (int device), (device), \
+        release_primary_context(device, call)) \
+  PLAIN(cuDevicePrimaryCtxReset, , 7000, (int device), (device), \
+        release_primary_context(device, call)) \
   PLAIN(cuDevicePrimaryCtxRelease, _v2, 11000, (int device), (device), \
         release_primary_context(device, call)) \
   PLAIN(cuDevicePrimaryCtxReset, _v2, 11000, (int device), (device), \
         release_primary_context(device, call)) \
   PLAIN(cuGetProcAddress, , 11030, (const char* name, void** found, int version, uint64_t flags), \
-        (name, found, version, flags), substitute_wrapper(name, found, call)) \
+        (name, found, version, flags), substitute_wrapper(name, found, version, call)) \
   PLAIN(cuGetProcAddress, _v2, 12000, \
         (const char* name, void** found, int version, uint64_t flags, int* status), \
-        (name, found, version, flags, status), substitute_wrapper(name, found, call))
+        (name, found, version, flags, status), substitute_wrapper(name, found, version, call))
 
 #define GPUFUZZ_WRAPPED_IN_12(PLAIN, TWINS) \
   GPUFUZZ_LAUNCHES(PLAIN, TWINS) \

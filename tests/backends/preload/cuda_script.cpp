@@ -174,6 +174,35 @@ void allocate(const std::string& kind) {
   }
 }
 
+/// From a pool of its own, in the memory of the device or of the host's first NUMA node.
+void allocate_from_pool(bool on_host) {
+  constexpr int kOnNumaNode = 3;
+  const struct {
+    AllocationProperties known;
+    uint64_t rest[9]{};
+  } properties{{kPinnedAllocation, 0, {on_host ? kOnNumaNode : kOnDevice, 0}}};
+  void* pool = nullptr;
+  cu("cuMemPoolCreate", &pool, &properties);
+  Buffer& buffer = buffers[word()];
+  buffer = {"pooled", number()};
+  cu("cuMemAllocFromPoolAsync", &buffer.address, buffer.bytes, pool, nullptr);
+}
+
+/// Makes the context of that name current. `primary` is there from the start.
+void enter_context() {
+  const std::string name = word();
+  void*& entered = name == "primary" ? context : handles[name];
+  if (entered == nullptr) {
+    reinterpret_cast<Result (*)(void**, unsigned, int)>(exported("cuCtxCreate_v2"))(&entered, 0, 0);
+  }
+  cu("cuCtxSetCurrent", entered);
+}
+
+void reset_as_cudart_does() {
+  reinterpret_cast<Result (*)(int)>(look_up("cuDevicePrimaryCtxReset", 7000))(0);
+  start_context();
+}
+
 void release() {
   const Buffer& buffer = buffers.at(word());
   if (buffer.kind == "pooled") {
@@ -277,7 +306,11 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"pinned", [] { allocate("pinned"); }},
     {"pooled", [] { allocate("pooled"); }},
     {"virtual", [] { allocate("virtual"); }},
+    {"device-pool", [] { allocate_from_pool(false); }},
+    {"host-pool", [] { allocate_from_pool(true); }},
     {"free", release},
+    {"context", enter_context},
+    {"old-reset", reset_as_cudart_does},
     {"twice", [] { launch("twice"); }},
     {"linger", [] { launch("linger"); }},
     {"set", [] { Ordered{"cuMemsetD32Async", address(), uint32_t(number()), 1UL, stream()}; }},

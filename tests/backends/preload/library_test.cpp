@@ -208,6 +208,35 @@ TEST_P(Preload, PaddingCountsAndAResetFreesEverything) {
   EXPECT_EQ(counts.stalls, 1);
 }
 
+TEST_P(Preload, TheResetThatCudartAsksForFreesEverythingToo) {
+  EXPECT_EQ(
+      run("alloc a 60; old-reset; try alloc b 60; stall 0 400; set b 1 a; sync a", {.cap = 100}),
+      "");
+  EXPECT_EQ(counts.stalls, 1);
+}
+
+TEST_P(Preload, APoolCountsAgainstTheCapOnlyIfItIsOnTheDevice) {
+  EXPECT_EQ(run("try host-pool a 200; try device-pool b 60; try device-pool c 60", {.cap = 100}),
+            "out of memory\n");
+  EXPECT_EQ(counts.live_bytes, 60);
+}
+
+TEST_P(Preload, EachContextHasItsOwnStreamsAndEndsOnlyItsOwnHolds) {
+  const std::string start =
+      "alloc x 4; set x 1 0; sync-all; context other; alloc y 4; set y 1 0;"
+      "sync-all; stall 0 400; set y 2 0; context primary;";
+  for (const char* route : {"lookup-v2", "per-thread"}) {
+    for (const char* elsewhere : {"sync-all", "sync 0", "free x"}) {
+      if (GetParam() == "Gpu" && std::string_view(elsewhere) == "free x") {
+        continue;  // The driver may wait for the whole card, which both contexts share.
+      }
+      EXPECT_EQ(run(start + elsewhere + "; nap 20; context other; query 0; sync-all", {}, route),
+                "pending\n")
+          << route << ", " << elsewhere;
+    }
+  }
+}
+
 TEST_P(Preload, FailsOnlyTheChosenAllocation) {
   EXPECT_EQ(run("alloc a 4; try pooled b 4; alloc c 4", {.fail_allocation = 2}), "out of memory\n");
   EXPECT_EQ(counts.failed_allocations, 1);
@@ -286,8 +315,15 @@ TEST_F(PreloadAlone, AStallKernelThatDoesNotLoadIsAFailure) {
 }
 
 TEST_F(PreloadAlone, ASignatureFromALaterDriverIsNotWrapped) {
-  EXPECT_EQ(run(script_command("find cuLaunchKernel 99000"), testing::stand_in_environment()).out,
-            "not wrapped\n");
+  const auto find = [&](const std::string& script) {
+    return run(script_command(script), testing::stand_in_environment()).out;
+  };
+  EXPECT_EQ(find("find cuLaunchKernel 13020; find cuMemsetD8Async 13020; find cuInit 99000"),
+            "wrapped\nwrapped\nnot wrapped\n");
+  EXPECT_EQ(control.warning(), "");
+  EXPECT_EQ(find("find cuLaunchKernel 99000; find cuMemcpyAnew 99000; find cuLaunchKernel 99000"),
+            "not wrapped\nnot wrapped\nnot wrapped\n");
+  EXPECT_THAT(control.warning(), ::testing::EndsWith("no stress: cuLaunchKernel, cuMemcpyAnew"));
 }
 
 TEST_F(PreloadAlone, AProbeFindsOnlyWhatTheDriverHas) {

@@ -67,6 +67,8 @@ static_assert(kHeapLimit == CU_LIMIT_MALLOC_HEAP_SIZE);
 static_assert(kMemoryTypeAttribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
 static_assert(kHostMemory == CU_MEMORYTYPE_HOST && kArrayMemory == CU_MEMORYTYPE_ARRAY);
 static_assert(kOnDevice == CU_MEM_LOCATION_TYPE_DEVICE);
+static_assert(kPinnedAllocation == CU_MEM_ALLOCATION_TYPE_PINNED);
+static_assert(offsetof(AllocationProperties, location) == offsetof(CUmemPoolProps, location));
 static_assert(kReadWrite == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 static_assert(kExtraBuffer == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
 static_assert(kExtraBufferSize == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);

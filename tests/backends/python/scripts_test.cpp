@@ -60,6 +60,32 @@ TEST_F(Scripts, ACapLeavesRoomForThePoolsOfPyTorchsGraphs) {
   EXPECT_EQ(graphs("cap 600MiB\n"), 8U);
 }
 
+TEST_F(Scripts, AWorkerDoesNotInheritTf32) {
+  const Scratch modules;
+  modules.write("cupy/__init__.py",
+                "import os\nraise SystemExit(f'TF32 is {os.environ.get(\"CUPY_TF32\")}')");
+  const Finished campaign = run_gpufuzz(folder, {"--backend", "cupy", "--cases", "1"},
+                                        {{"PYTHONPATH", modules.path()}, {"CUPY_TF32", "1"}});
+  expect_refusal(campaign, 3, "TF32 is None");
+}
+
+TEST_F(Scripts, HostMemoryIsTheLeastLimitOfTheCgroupsAbove) {
+  const auto limit = [&](const std::string& membership) {
+    folder.write("proc/self/cgroup", membership);
+    const std::string script =
+        "import host_memory, pathlib; print(host_memory.host_memory(pathlib.Path()))";
+    return run_command(folder, {python_program(), "-B", "-c", script},
+                       {{"PYTHONPATH", source_file("backends/python")}})
+        .out;
+  };
+  folder.write("sys/fs/cgroup/job/memory.max", "5000\n");
+  folder.write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  folder.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");
+  EXPECT_EQ(limit("0::/job/step\n"), "5000\n");
+  EXPECT_EQ(limit("5:cpu:/job\n4:memory:/container\n"), "7000\n");
+  EXPECT_GT(std::stoll(limit("0::/\n")), 1 << 20);
+}
+
 TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
   for (const auto& [runtime, device, count] :
        {std::tuple{"cupy", "cuda", 25}, {"jax", "cpu", 3}, {"torch", "cpu", 3}}) {

@@ -56,5 +56,18 @@ TEST(Gpus, WithoutTheVariableTheDriverListsThemAndJobsBoundThem) {
   EXPECT_EQ(read_summary(folder / "o")["gpus"], (Names{"0", "1"}));
 }
 
+TEST(Gpus, MigInstancesTakeThePlaceOfTheirCard) {
+  const Scratch folder;
+  permissions(std::filesystem::path(folder.write("nvidia-smi", R"sh(#!/bin/sh
+echo 'GPU 0: A card (UUID: GPU-a)'
+echo '  MIG 1g.10gb     Device  0: (UUID: MIG-b)'
+echo '  MIG 1g.10gb     Device  1: (UUID: MIG-c)'
+echo 'GPU 1: A card (UUID: GPU-d)'
+)sh")),
+              std::filesystem::perms::owner_all);
+  on_mock_gpus(folder, "unset CUDA_VISIBLE_DEVICES; PATH=$PWD:$PATH", "--jobs 3");
+  EXPECT_EQ(read_summary(folder / "o")["gpus"], (Names{"MIG-b", "MIG-c", "1"}));
+}
+
 }  // namespace
 }  // namespace gpufuzz::testing

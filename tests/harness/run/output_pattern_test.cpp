@@ -42,6 +42,24 @@ TEST(OutputPattern, TimingsAreFreeEvenIfTheyAgreed) {
   EXPECT_FALSE(fits(calm, "[14:05:59] got 9 in 0.1s (20 it/s), step_time: 3\n"));
 }
 
+TEST(OutputPattern, ALabelThatIsSpeltLikeAUnitFreesNothing) {
+  for (const std::string rest : {" min=0.1", ",min=0.1", " min: 0.1", " min 0.1", " min = 0.1",
+                                 " s=3", " ms=4", " second=2"}) {
+    EXPECT_FALSE(fits({"mean=0.5" + rest}, "mean=0.6" + rest)) << rest;
+  }
+  EXPECT_TRUE(fits({"done in 2 min"}, "done in 3 min"));
+  EXPECT_TRUE(fits({"after 1 min 30 s"}, "after 2 min 5 s"));
+  EXPECT_TRUE(fits({"12 ms 345 tokens"}, "17 ms 345 tokens"));
+}
+
+TEST(OutputPattern, ItSaysWhatItIgnores) {
+  const OutputPattern pattern({"sum 3\nstep 1 in 2ms\nstep 2 in 4ms\nspeed 10 to a1\nsome more\n",
+                               "sum 3\nstep 1 in 2ms\nstep 2 in 4ms\nspeed 14 to b\nsome\n"});
+  EXPECT_EQ(
+      pattern.ignored(),
+      (std::vector<std::string>{"step 1 in [[2]]ms", "speed [[10]] to [[a1]]", "[[some more]]"}));
+}
+
 TEST(OutputPattern, NamesThatVaryLeaveTheRestOfTheirLineFixed) {
   const std::vector<std::string> calm{"wrote /tmp/ab1 ok", "wrote /tmp/x7y ok"};
   EXPECT_TRUE(fits(calm, "wrote /tmp/zzz ok"));

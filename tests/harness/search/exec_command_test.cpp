@@ -207,6 +207,17 @@ TEST_F(ExecAlone, ABlindRunIsNeverAPass) {
   expect_refusal(exec({}, script_command("alloc a 4")), 3, "the stall kernel did not load");
 }
 
+TEST_F(ExecAlone, StressesACommandWhoseFirstRunsFailAndSaysWhatItCannotSee) {
+  const Finished finished =
+      exec({"--runs", "1"}, in_shell(kTouch + "echo >> runs; test $(wc -l < runs) -gt 6 &&"
+                                              "echo sum 3 in 2ms"));
+  EXPECT_THAT(finished.err, HasSubstr("stress does not make that clearly worse"));
+  EXPECT_THAT(finished.out, HasSubstr("6 of 9 runs fail without any stress"));
+  EXPECT_THAT(finished.out, HasSubstr("is not compared: sum 3 in [[2]]ms"));
+  EXPECT_THAT(exec({"--runs", "1"}, script_command("alloc a 4; find cuMemcpyAnew 99000")).out,
+              HasSubstr("gets no stress: cuMemcpyAnew"));
+}
+
 TEST_F(ExecAlone, SaysWhenThereIsNothingToCompareWith) {
   expect_refusal(
       exec({}, in_shell(kTouch + "echo no input >&2; exit 4")), 2,

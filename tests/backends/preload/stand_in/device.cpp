@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
+#include <map>
 #include <thread>
 
 namespace gpufuzz::stand_in {
@@ -47,6 +48,14 @@ Flag append_flag(Queue& queue) {
   return flag;
 }
 
+using DefaultQueues = std::map<void*, Queue*>;
+
+Queue& default_queue(DefaultQueues& queues) {
+  const auto lock = lock_driver();
+  Queue*& queue = queues[current_context()];
+  return *(queue = queue != nullptr ? queue : &create_queue(true));
+}
+
 }  // namespace
 
 std::unique_lock<std::recursive_mutex> lock_driver() {
@@ -54,19 +63,24 @@ std::unique_lock<std::recursive_mutex> lock_driver() {
   return std::unique_lock(*mutex);
 }
 
+void*& current_context() {
+  thread_local void* context = nullptr;
+  return context;
+}
+
 Queue& create_queue(bool blocking) {
   const auto lock = lock_driver();
-  return all_queues().emplace_back(Queue{blocking});
+  return all_queues().emplace_back(Queue{blocking, current_context()});
 }
 
 Queue& legacy_queue() {
-  static Queue& queue = create_queue(true);
-  return queue;
+  static auto* queues = new DefaultQueues;
+  return default_queue(*queues);
 }
 
 Queue& per_thread_queue() {
-  thread_local Queue& queue = create_queue(true);
-  return queue;
+  thread_local DefaultQueues queues;
+  return default_queue(queues);
 }
 
 void submit(Queue& queue, Operation operation) {
@@ -77,7 +91,7 @@ void submit(Queue& queue, Operation operation) {
   }
   const Queue* legacy = &legacy_queue();
   for (Queue& other : all_queues()) {
-    if (&other != &queue && other.blocking && queue.blocking &&
+    if (&other != &queue && other.context == queue.context && other.blocking && queue.blocking &&
         (&other == legacy || &queue == legacy)) {
       queue.operations.emplace_back([flag = append_flag(other)] { return *flag; });
     }
@@ -117,7 +131,9 @@ void wait_for_all() {
   {
     const auto lock = lock_driver();
     for (Queue& queue : all_queues()) {
-      flags.push_back(append_flag(queue));
+      if (queue.context == current_context()) {
+        flags.push_back(append_flag(queue));
+      }
     }
     advance();
   }

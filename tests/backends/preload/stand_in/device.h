@@ -20,12 +20,16 @@ using Flag = std::shared_ptr<bool>;
 
 struct Queue {
   bool blocking = true;
+  void* context = nullptr;
   std::deque<Operation> operations;
   std::unique_ptr<Graph> capture;
 };
 
 /// Guards the whole driver.
 std::unique_lock<std::recursive_mutex> lock_driver();
+
+/// That of the calling thread. The functions below make, find and wait for its queues.
+void*& current_context();
 
 Queue& create_queue(bool blocking);
 Queue& legacy_queue();

@@ -174,7 +174,8 @@ Result look_up(std::string name, void** found, int version, uint64_t flags) {
     return give(found, reinterpret_cast<void*>(&look_up));
   }
   if (own(self, (name + "_v2").c_str()) != nullptr &&
-      (name != "cuGetProcAddress" || version >= 12000)) {
+      (name != "cuGetProcAddress" || version >= 12000) &&
+      (name != "cuDevicePrimaryCtxReset" || version >= 11000)) {
     name += "_v2";
   }
   *found = nullptr;
@@ -212,9 +213,12 @@ CALL(cuDevicePrimaryCtxRetain, (void** context, int),
      (context_active = true, give(context, &regions)))
 CALL(cuDevicePrimaryCtxRelease_v2, (int), kSuccess)
 CALL(cuDevicePrimaryCtxReset_v2, (int), give(&context_active, false))
+CALL(cuDevicePrimaryCtxReset, (int), give(&context_active, false))
 CALL(cuDevicePrimaryCtxGetState, (int, unsigned*, int* active), give(active, context_active))
-CALL(cuCtxSetCurrent, (void*), kSuccess)
-CALL(cuCtxGetCurrent, (void** context), give(context, &regions))
+CALL(cuCtxCreate_v2, (void** context, unsigned, int),
+     give(context, stand_in::current_context() = new int))
+CALL(cuCtxSetCurrent, (void* context), give(&stand_in::current_context(), context))
+CALL(cuCtxGetCurrent, (void** context), give(context, stand_in::current_context()))
 CALL(cuCtxGetDevice, (int* device), give(device, 0))
 CALL(cuCtxGetLimit, (size_t* value, int), give(value, heap_bytes))
 CALL(cuCtxSetLimit, (int, size_t value), give(&heap_bytes, value))
@@ -236,7 +240,7 @@ TWIN_CALLS(cuLaunchKernel, _ptsz,
 
 CALL(cuStreamCreate, (Queue** queue, unsigned flags), give(queue, &create_queue(flags == 0)))
 CALL(cuStreamDestroy_v2, (void*), kSuccess)
-CALL(cuStreamGetCtx, (void*, void** context), give(context, &regions))
+CALL(cuStreamGetCtx, (void* s, void** context), give(context, queue_of(s).context))
 CALL(cuStreamGetFlags, (void* s, unsigned* flags), give(flags, queue_of(s).blocking ? 0 : 1))
 TWIN_CALLS(cuStreamQuery, _ptsz, (void* s), s, is_idle(queue) ? kSuccess : kNotReady)
 TWIN_CALLS(cuStreamSynchronize, _ptsz, (void* s), s, finish(queue))
@@ -260,6 +264,11 @@ CALL(cuMemAllocPitch_v2, (Address* at, size_t* pitch, size_t width, size_t heigh
 CALL(cuMemFree_v2, (Address), (wait_for_all(), kSuccess))
 TWIN_CALLS(cuMemAllocAsync, _ptsz, (Address* at, size_t n, void* s), s,
            reserve(at, n, kDeviceMemory))
+CALL(cuMemPoolCreate, (int** pool, const AllocationProperties* kind),
+     give(pool, new int(kind->location.type == kOnDevice ? kDeviceMemory : kHostMemory)))
+CALL(cuMemPoolDestroy, (const int* pool), (delete pool, kSuccess))
+TWIN_CALLS(cuMemAllocFromPoolAsync, _ptsz, (Address* at, size_t n, const int* pool, void* s), s,
+           reserve(at, n, *pool))
 TWIN_CALLS(cuMemFreeAsync, _ptsz, (Address, void* s), s, kSuccess)
 CALL(cuMemHostAlloc, (Address* at, size_t n, unsigned), reserve(at, n, kHostMemory))
 CALL(cuMemHostRegister_v2, (void*, size_t, unsigned), kSuccess)
