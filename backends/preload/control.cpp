@@ -8,12 +8,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <iterator>
 #include <set>
-#include <sstream>
 
 #include "program/error.h"
 #include "program/names.h"
+#include "program/text.h"
 
 namespace gpufuzz::preload {
 namespace {
@@ -132,12 +131,13 @@ Trace Control::trace() const {
 
 std::string Control::warning() const {
   const auto& text = shared_->unwrapped;
-  std::istringstream words({text.data(), strnlen(text.data(), text.size())});
-  const std::set<std::string> names(std::istream_iterator<std::string>(words), {});
+  const auto words = split({text.data(), strnlen(text.data(), text.size())}, ' ');
+  std::set<std::string> names(words.begin(), words.end());
+  names.erase("");
   return names.empty() ? ""
                        : "the driver has functions that are newer than gpufuzz, and whatever goes "
                          "through them gets no stress: " +
-                             join(std::vector(names.begin(), names.end()));
+                             join(names);
 }
 
 std::string Control::failure() const {

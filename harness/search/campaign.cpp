@@ -302,11 +302,13 @@ class Campaign {
     const Verdict& verdict = judged.verdict;
     // Later rounds are further executions of a case that is counted already.
     const uint64_t cases = ready.round == 0 ? 1 : 0;
-    const Job job = ready.trial.job(0, 1, false);
-    const CaseTraits traits =
-        cases > 0 ? traits_of(ready.trial.program(), ready.index, job.program, job.inputs)
-                  : CaseTraits();
-    const StressModes planned = modes_of(ready.trial.program());
+    CaseTraits traits;
+    StressModes planned;
+    if (cases > 0) {
+      const Job job = ready.trial.job(0, 1, false);
+      traits = traits_of(ready.trial.program(), ready.index, job.program, job.inputs);
+      planned = modes_of(ready.trial.program());
+    }
     constexpr EnumSet<Kind> kWithoutValues{Kind::Crash, Kind::Hang, Kind::Error, Kind::Oom};
     live_->update([&](Summary& summary) {
       FamilyTotals& family = summary.families[std::string(ready.source.family)];

@@ -157,7 +157,9 @@ void Triage::conclude(const Suspect& suspect, Staged& staged) {
       const Bug bug{finding.id, *staged.signature};
       std::unique_lock lock(mutex_);
       bugs_.push_back(bug);
-      new_ids_.insert(finding.known ? "" : bug.id);
+      if (!finding.known) {
+        new_ids_.insert(bug.id);
+      }
       lock.unlock();
       queue_.reconsider(bug);
     }
