@@ -107,10 +107,23 @@ install_missing() {
   exit 3
 }
 
+# fetch_sanitizer FOLDER: puts NVIDIA's Sanitizer API there, whose headers the race checker is built
+# with. Without nvcc there is no race checker, and without this the Toolkit's headers are tried.
+fetch_sanitizer() {
+  [[ ! -d $1/nvidia ]] || return 0
+  have_program "${CUDACXX:-nvcc}" || [[ -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]] || return 0
+  { python3 -m venv "$1/pip" &&
+    "$1/pip/bin/pip" install --quiet --disable-pip-version-check --retries 1 --no-deps \
+      --target "$1" nvidia-cuda-sanitizer-api==13.4.92; } >/dev/null 2>&1 ||
+    echo "pip could not fetch nvidia-cuda-sanitizer-api, so the race checker may be left out." >&2
+  rm -rf "$1/pip"
+}
+
 # configure FOLDER [CMAKE ARGUMENTS]: a new folder gets a unity build, which takes a third as long.
 configure() {
   local folder=$1 first=() log
   shift
+  fetch_sanitizer "$folder/sanitizer"
   [[ -f $folder/CMakeCache.txt ]] || first=(-G Ninja -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16)
   if ! log=$(cmake -S "$(dirname "${BASH_SOURCE[0]}")/.." -B "$folder" "${first[@]}" \
     ${CONDA_PREFIX:+"-DCMAKE_PREFIX_PATH=$CONDA_PREFIX"} "$@" 2>&1); then

@@ -5,6 +5,9 @@ install(PROGRAMS ci/nightly DESTINATION bin RENAME gpufuzz-nightly)
 install(PROGRAMS ci/slurm DESTINATION bin RENAME gpufuzz-slurm)
 
 install(TARGETS gpufuzz-builtin gpufuzz_preload DESTINATION libexec/gpufuzz)
+if(TARGET gpufuzz_races)
+  install(TARGETS gpufuzz_races DESTINATION libexec/gpufuzz)
+endif()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/workers DESTINATION libexec/gpufuzz
   USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 

@@ -8,12 +8,12 @@
 namespace gpufuzz {
 
 /// The ways in which a runtime can fail.
-enum class Kind : uint8_t { Mismatch, Crash, Hang, Error, Oom, Leak, EarlyFree };
+enum class Kind : uint8_t { Mismatch, Crash, Hang, Error, Oom, Leak, EarlyFree, Race };
 template <>
 struct Spelling<Kind> {
   static constexpr std::string_view kWhat = "kind of finding";
   static constexpr auto kNames =
-      spelled("mismatch", "crash", "hang", "error", "oom", "leak", "early-free");
+      spelled("mismatch", "crash", "hang", "error", "oom", "leak", "early-free", "race");
 };
 
 enum class Stress : uint8_t {

@@ -1,4 +1,4 @@
-target_sources(gpufuzz_backends PRIVATE control.cpp)
+target_sources(gpufuzz_backends PRIVATE control.cpp race_checker.cpp)
 
 # The library enters other people's processes, which may bring another C++ runtime. Linking it as C
 # turns any use of ours into a link error.
@@ -18,3 +18,5 @@ target_link_libraries(gpufuzz_preload PRIVATE gpufuzz_options ${CMAKE_DL_LIBS} p
 
 # Whatever links Control, the gpufuzz program included, finds the library beside itself.
 add_dependencies(gpufuzz_backends gpufuzz_preload)
+
+add_subdirectory(races)

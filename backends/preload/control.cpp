@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <set>
+#include <thread>
 
 #include "program/error.h"
 #include "program/names.h"
@@ -82,11 +83,19 @@ void Control::begin_run(const RunPlan& plan) {
                      .poison_rule = plan.poison_rule,
                      .describe_actions = plan.describe_actions,
                      .trace_memory = plan.trace_memory,
+                     .watch_host = plan.watch_host,
                      .trace_capacity = trace_capacity_,
                      .stall_rule_count = plan.stall_rules.size()};
   StallRule* end = std::ranges::copy(plan.stall_rules, shared.stall_rules()).out;
   std::ranges::stable_sort(shared.stall_rules(), end, {}, &StallRule::launch);
   ++shared.run;
+}
+
+bool Control::await_checker(Clock::time_point deadline) const {
+  while (shared_->unchecked > 0 && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  return shared_->unchecked <= 0;
 }
 
 RunCounts Control::end_run() {
@@ -103,7 +112,10 @@ RunCounts Control::end_run() {
           .fresh_blocks = shared[Counter::kFreshBlocks],
           .heaps_shrunk = shared[Counter::kHeapsShrunk],
           .streams_used = shared[Counter::kStreamsUsed],
-          .processes = shared[Counter::kProcesses]};
+          .processes = shared[Counter::kProcesses],
+          .checked_kernels = shared[Counter::kCheckedKernels],
+          .checked_copies = shared[Counter::kCheckedCopies],
+          .timings = shared[Counter::kTimings]};
 }
 
 Trace Control::trace() const {
@@ -142,7 +154,12 @@ std::string Control::warning() const {
 
 std::string Control::failure() const {
   const auto& text = shared_->failure;
-  return {text.data(), strnlen(text.data(), text.size())};
+  const std::string failure(text.data(), strnlen(text.data(), text.size()));
+  return !failure.starts_with(kCannotAttach)
+             ? failure
+             : failure +
+                   "; it cannot work beside a profiler, a debugger or compute-sanitizer, "
+                   "or in a sandbox such as gVisor, and its major version must be the driver's";
 }
 
 }  // namespace gpufuzz::preload

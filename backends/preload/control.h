@@ -22,6 +22,7 @@ struct RunPlan {
   std::vector<StallRule> stall_rules;  ///< At most kMaxStallRules.
   bool describe_actions = false;
   bool trace_memory = false;
+  bool watch_host = true;  ///< See Settings.
 };
 
 struct RunCounts {
@@ -36,8 +37,11 @@ struct RunCounts {
   uint64_t driver_refusals = 0;  ///< Those that the card itself had no room for.
   uint64_t fresh_blocks = 0;     ///< Device and pinned blocks that poison could have filled.
   uint64_t heaps_shrunk = 0;
-  uint64_t streams_used = 0;  ///< A bit for each of the first 64 stream numbers.
-  uint64_t processes = 0;     ///< Those that first used the driver in this run.
+  uint64_t streams_used = 0;     ///< A bit for each of the first 64 stream numbers.
+  uint64_t processes = 0;        ///< Those that first used the driver in this run.
+  uint64_t checked_kernels = 0;  ///< See Counter, for these three.
+  uint64_t checked_copies = 0;
+  uint64_t timings = 0;
 };
 
 /// What the library wrote down during a run.
@@ -67,6 +71,9 @@ class Control {
 
   /// Resets the counts and forgets pending gpufuzz_stall calls. The processes must be idle.
   void begin_run(const RunPlan& plan);
+
+  /// Waits until the race checker has judged all that it was given. False if it never does.
+  bool await_checker(Clock::time_point deadline) const;
 
   RunCounts end_run();
 

@@ -13,6 +13,13 @@ namespace gpufuzz::preload {
 /// Names the file that holds a Shared, followed by the trace.
 constexpr const char* kControlVariable = "GPUFUZZ_CONTROL";
 
+/// Name the race checker and NVIDIA's Sanitizer library, for a process that is to load them.
+constexpr const char* kCheckerVariable = "GPUFUZZ_CHECKER";
+constexpr const char* kSanitizerVariable = "GPUFUZZ_SANITIZER";
+
+/// How the failure begins if that library loads and does not work.
+constexpr const char* kCannotAttach = "NVIDIA's Sanitizer library cannot attach to the process";
+
 /// Matches every process, stream or launch.
 constexpr uint64_t kAny = UINT64_MAX;
 
@@ -59,6 +66,7 @@ struct Settings {
   PoisonRule poison_rule;
   bool describe_actions = false;  ///< Traces stacks, and the launches behind each hold.
   bool trace_memory = false;
+  bool watch_host = true;  ///< The race checker sees the host's accesses to pinned memory too.
   uint64_t trace_capacity = 0;
   uint64_t stall_rule_count = 0;
 };
@@ -77,19 +85,34 @@ enum class Counter : uint8_t {
   kStreamsUsed,  ///< A bit for each of the first 64 stream numbers.
   kPeakBytes,
   kTraceBytes,
+  kCheckedKernels,  ///< By the race checker, with those of graphs.
+  kCheckedCopies,   ///< Memsets count too.
+  kTimings,         ///< How often the program asked for the time between two events.
   kCount
 };
 
 enum class RecordKind : uint32_t {
-  kNone,      ///< Reserved by a process that died before it wrote the record.
-  kText,      ///< `bytes` of text follow, padded to 8; other records refer to it by `name`.
-  kHold,      ///< Launch `index` of `stream` was held for `amount` microseconds.
-  kBehind,    ///< Launch `index` of `stream` was queued behind that stream's hold.
-  kPoison,    ///< Fresh block `index` got its marker.
-  kAllocate,  ///< Allocation `index` succeeded, and `amount` bytes are now live.
-  kFree,      ///< Allocation `index` ended, and `amount` bytes are now live.
-  kFirstUse,  ///< `name` was the first to be given an address in allocation `index`.
-  kRefuse,    ///< Allocation `index` failed while `amount` bytes were live.
+  kNone,       ///< Reserved by a process that died before it wrote the record.
+  kText,       ///< `bytes` of text follow, padded to 8; other records refer to it by `name`.
+  kHold,       ///< Launch `index` of `stream` was held for `amount` microseconds.
+  kBehind,     ///< Launch `index` of `stream` was queued behind that stream's hold.
+  kPoison,     ///< Fresh block `index` got its marker.
+  kAllocate,   ///< Allocation `index` succeeded, and `amount` bytes are now live.
+  kFree,       ///< Allocation `index` ended, and `amount` bytes are now live.
+  kFirstUse,   ///< `name` was the first to be given an address in allocation `index`.
+  kRefuse,     ///< Allocation `index` failed while `amount` bytes were live.
+  kRace,       ///< Text `name` is race `amount` of its process, as races::encode_race() writes it.
+  kRaceAgain,  ///< The places of race `amount` raced again, with launch `index` of `stream` first.
+  kUnseen,     ///< The race checker missed accesses of `index` launches of `name`: see Unseen.
+};
+
+/// The `amount` of a record of kind kUnseen.
+enum class Unseen : uint8_t {
+  kEverything,   ///< It could not be patched, or no patch saw it touch global memory.
+  kTensorLoads,  ///< Those through a tensor map, as for the next.
+  kTensorStores,
+  kOverflow,    ///< It touched more than the checker can hold.
+  kInnerOrder,  ///< A graph whose nodes were not checked against each other.
 };
 
 /// One entry of the trace.
@@ -120,9 +143,11 @@ struct Shared {
   Settings settings;
   std::array<std::atomic<uint64_t>, static_cast<size_t>(Counter::kCount)> counters;
   std::atomic<uint64_t> live_bytes;
+  /// The tasks that the race checker has taken on and not yet judged.
+  std::atomic<int64_t> unchecked;
   std::array<Account, 256> accounts;
   std::atomic<bool> failed;
-  std::array<char, 256> failure;
+  std::array<char, 512> failure;
   /// Functions that are too new to be wrapped, each between blanks, as far as there is room.
   std::array<char, 1024> unwrapped;
 

@@ -37,9 +37,10 @@ CommandLine::CommandLine() {
   app_.require_subcommand(1);
   app_.set_version_flag("--version", "gpufuzz " GPUFUZZ_VERSION);
   for (const auto add_command :
-       {add_run_command, add_reduce_command, add_replay_command, add_exec_command, add_gen_command,
-        add_import_command, add_eval_command, add_check_command, add_export_command,
-        add_corpus_command, add_merge_command, add_selftest_command, add_doctor_command}) {
+       {add_run_command, add_reduce_command, add_replay_command, add_races_command,
+        add_exec_command, add_gen_command, add_import_command, add_eval_command, add_check_command,
+        add_export_command, add_corpus_command, add_merge_command, add_selftest_command,
+        add_doctor_command}) {
     add_command(*this);
   }
   add_examples(app_);

@@ -50,6 +50,7 @@ void add_generation_flags(CLI::App* command, GenerationFlags& flags);
 void add_run_command(CommandLine& line);
 void add_reduce_command(CommandLine& line);
 void add_replay_command(CommandLine& line);
+void add_races_command(CommandLine& line);
 void add_exec_command(CommandLine& line);
 void add_gen_command(CommandLine& line);
 void add_import_command(CommandLine& line);

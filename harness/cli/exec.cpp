@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "harness/cli/command_line.h"
 #include "harness/search/schedule_search.h"
 #include "harness/search/schedule_strategy.h"
@@ -20,14 +18,6 @@ struct ExecFlags {
   std::string out = "gpufuzz-out";
   bool interesting = false;
 };
-
-template <class Parse>
-auto positive_flag(const char* name, const Flag& flag, Parse parse) {
-  return parse_flag(name, flag, [&](const std::string& text) {
-    const auto value = parse(text);
-    return value > decltype(value){} ? value : throw InputError("it must be above 0");
-  });
-}
 
 int parse_run_count(const std::string& text) {
   const auto count = parse_number<int>(text);
@@ -51,26 +41,9 @@ void read_stress(const std::string& text, SearchOptions& options) {
   options.named_modes = options.modes;
 }
 
-/// CLI11 reads a word such as [1,2] as a list, so the command is taken from the raw arguments.
-std::vector<std::string> words_after_separator() {
-  std::ifstream arguments("/proc/self/cmdline");
-  std::vector<std::string> words;
-  bool separated = false;
-  for (std::string word; std::getline(arguments, word, '\0'); separated |= word == "--") {
-    if (separated) {
-      words.push_back(word);
-    }
-  }
-  return words;
-}
-
 int run_exec(const ExecFlags& flags, Console& console) {
-  const std::vector<std::string> command = words_after_separator();
-  if (command.empty() || flags.command.empty() || command.front() != flags.command.front()) {
-    throw InputError("exec needs a command after --, as in: gpufuzz exec -- python3 train.py");
-  }
   SearchOptions options{
-      .setup = {.command = command,
+      .setup = {.command = command_after_separator("exec", flags.command),
                 .directory = std::filesystem::current_path(),
                 .compare = parse_named<Compare>(flags.compare),
                 .timeout = positive_flag("--timeout", flags.timeout, parse_duration),

@@ -1,5 +1,6 @@
 #include "harness/cli/flags.h"
 
+#include <fstream>
 #include <random>
 
 #include "generators/case_source.h"
@@ -131,6 +132,23 @@ CampaignOptions CampaignFlags::options(const TargetFlags& target,
   chosen.reduce = !no_reduce;
   chosen.reduce_time = duration_flag("--reduce-time", reduce_time).value_or(chosen.reduce_time);
   return chosen;
+}
+
+std::vector<std::string> command_after_separator(const std::string& name,
+                                                 const std::vector<std::string>& parsed) {
+  std::ifstream arguments("/proc/self/cmdline");
+  std::vector<std::string> words;
+  bool separated = false;
+  for (std::string word; std::getline(arguments, word, '\0'); separated |= word == "--") {
+    if (separated) {
+      words.push_back(word);
+    }
+  }
+  if (words.empty() || parsed.empty() || words.front() != parsed.front()) {
+    throw InputError(name + " needs a command after --, as in: gpufuzz " + name +
+                     " -- python3 train.py");
+  }
+  return words;
 }
 
 }  // namespace gpufuzz

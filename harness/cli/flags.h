@@ -22,6 +22,20 @@ auto parse_flag(const char* name, const Flag& flag, Parse parse)
   }
 }
 
+/// The same, for a value that has to be above 0.
+template <class Parse>
+auto positive_flag(const char* name, const Flag& flag, Parse parse) {
+  return parse_flag(name, flag, [&](const std::string& text) {
+    const auto value = parse(text);
+    return value > decltype(value){} ? value : throw InputError("it must be above 0");
+  });
+}
+
+/// The user's own command, for the gpufuzz command `name`. CLI11 reads a word such as [1,2] as a
+/// list, so it is taken from the raw arguments, and `parsed` only checks it.
+std::vector<std::string> command_after_separator(const std::string& name,
+                                                 const std::vector<std::string>& parsed);
+
 struct TargetFlags {
   Flag backend;
   Flag worker;

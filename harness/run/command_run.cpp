@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "backends/preload/race_checker.h"
 #include "harness/run/interrupt.h"
 
 namespace gpufuzz::exec {
@@ -42,7 +43,7 @@ struct Steering {
 };
 
 Steering steering_for(const Setup& setup, const Actions& actions) {
-  Steering steering{{.cap = setup.memory}};
+  Steering steering{{.cap = setup.memory, .watch_host = setup.races == RaceScope::All}};
   preload::RunPlan& plan = steering.plan;
   plan.describe_actions = !actions.empty() && actions.size() <= kMostDescribedActions;
   for (const Action& action : actions) {
@@ -88,10 +89,12 @@ Run run_once(const Setup& setup, const Actions& actions, const RunOptions& optio
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const Capture out;
   const Capture err;
-  Launch launch{setup.command,
-                control.environment(),
-                {{0, nothing.get()}, {1, out.descriptor()}, {2, err.descriptor()}},
-                setup.directory};
+  Launch launch{
+      setup.command,
+      control.environment(setup.races ? preload::race_checker_environment(setup.command.front())
+                                      : Environment()),
+      {{0, nothing.get()}, {1, out.descriptor()}, {2, err.descriptor()}},
+      setup.directory};
   if (std::string& program = launch.command.front(); program.find('/') != std::string::npos) {
     program = setup.directory / program;
   }
@@ -103,6 +106,9 @@ Run run_once(const Setup& setup, const Actions& actions, const RunOptions& optio
     const Clock::time_point start = Clock::now();
     const Process process(launch);
     while (!run.ending && run.time < options.timeout) {
+      if (interrupted() && setup.races) {
+        break;
+      }
       if (interrupted()) {
         throw Interrupted{};
       }
@@ -121,6 +127,15 @@ Run run_once(const Setup& setup, const Actions& actions, const RunOptions& optio
   run.trace = control.trace();
   run.warning = control.warning();
   return run;
+}
+
+void require_cuda_use(const Setup& setup, const Run& run) {
+  if (run.counts.launches == 0 && run.counts.allocations == 0) {
+    throw EnvironmentError(in_quotes(setup.command.front()) + " never touched CUDA" +
+                           (run.counts.processes > 0 ? " beyond loading the driver" : "") +
+                           ", so nothing was tested" +
+                           (run.succeeded() ? "" : " (" + run.describe_end() + ")"));
+  }
 }
 
 StressCounts stress_in(const Run& run) {

@@ -39,8 +39,12 @@ struct RunOptions {
   bool trace_memory = false;
 };
 
-/// Throws EnvironmentError if the command cannot start or the library fails.
+/// Throws EnvironmentError if the command cannot start or the library fails. Under the race
+/// checker, Ctrl-C only ends the run early, since what was found by then stands.
 Run run_once(const Setup& setup, const Actions& actions, const RunOptions& options);
+
+/// Throws EnvironmentError if the run never used CUDA.
+void require_cuda_use(const Setup& setup, const Run& run);
 
 /// How often each mode took effect.
 StressCounts stress_in(const Run& run);

@@ -41,12 +41,7 @@ bool CommandSubject::start(bool hurried) {
     calm_run_ = std::move(first);
     return false;
   }
-  if (first.counts.launches == 0 && first.counts.allocations == 0) {
-    throw EnvironmentError(name + " never touched CUDA" +
-                           (first.counts.processes > 0 ? " beyond loading the driver" : "") +
-                           ", so nothing was tested" +
-                           (first.succeeded() ? "" : " (" + first.describe_end() + ")"));
-  }
+  require_cuda_use(setup_, first);
   if (!first.ending) {
     throw InputError(name + " is " + first.describe_end() +
                      " without any stress; shorten it or raise --timeout");

@@ -187,6 +187,8 @@ void parse_statement(const std::string& keyword, std::string_view rest, Schedule
     setup.timeout = take_duration(words);
   } else if (keyword == "memory") {
     setup.memory = take_size(words);
+  } else if (keyword == "races") {
+    setup.races = parse_named<RaceScope>(words.take("all or device"));
   } else if (keyword == "stall") {
     schedule.actions.emplace_back(parse_stall(words));
   } else if (keyword == "poison") {
@@ -198,8 +200,8 @@ void parse_statement(const std::string& keyword, std::string_view rest, Schedule
         Shortage{Stress::FailAlloc, take_count(words, "the allocation", 1)});
   } else {
     throw InputError("unknown statement " + in_quotes(keyword) +
-                     "; choose from command, directory, compare, timeout, memory, stall, poison, "
-                     "evict, fail-alloc, small-heap");
+                     "; choose from command, directory, compare, timeout, memory, races, stall, "
+                     "poison, evict, fail-alloc, small-heap");
   }
   expect_line_end(words);
 }
@@ -266,6 +268,7 @@ std::string format_schedule(const Schedule& schedule) {
   text += "compare " + name_of(setup.compare) + "\n";
   text += setup.timeout ? "timeout " + format_duration(*setup.timeout) + "\n" : "";
   text += setup.memory != 0 ? "memory " + format_size(setup.memory) + "\n" : "";
+  text += setup.races ? "races " + name_of(*setup.races) + "\n" : "";
   for (const Action& action : schedule.actions) {
     text += format_action(action) + "\n";
   }

@@ -16,6 +16,9 @@ namespace gpufuzz::exec {
 
 enum class Compare : uint8_t { Status, Stdout };
 
+/// Whose accesses the race checker looks at.
+enum class RaceScope : uint8_t { All, Device };
+
 /// How a command is run, with or without stress.
 struct Setup {
   std::vector<std::string> command;
@@ -23,6 +26,7 @@ struct Setup {
   Compare compare = Compare::Stdout;
   std::optional<Duration> timeout;  ///< Without one, it follows from the calm runs.
   uint64_t memory = 0;              ///< The size of the card to pretend, or 0.
+  std::optional<RaceScope> races;   ///< If it runs under the race checker.
 
   bool operator==(const Setup&) const = default;
 };
@@ -72,4 +76,10 @@ template <>
 struct gpufuzz::Spelling<gpufuzz::exec::Compare> {
   static constexpr std::string_view kWhat = "comparison";
   static constexpr auto kNames = spelled("status", "stdout");
+};
+
+template <>
+struct gpufuzz::Spelling<gpufuzz::exec::RaceScope> {
+  static constexpr std::string_view kWhat = "scope of race checking";
+  static constexpr auto kNames = spelled("all", "device");
 };

@@ -31,11 +31,6 @@ std::string without_positions(const std::string& frame) {
   return std::regex_replace(frame, position, "");
 }
 
-std::string as_word(const std::string& text) {
-  static const std::regex others("[^A-Za-z0-9_.:]+");
-  return std::regex_replace(one_line(text, 200), others, "_");
-}
-
 std::string describe_hit(const Record& record, const std::string& name) {
   if (record.kind == RecordKind::kHold) {
     return fmt::format(

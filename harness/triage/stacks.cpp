@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <regex>
 
 #include "program/error.h"
 #include "program/text.h"
@@ -20,15 +21,6 @@ constexpr size_t kMostNativeFramesUnderPython = 3;
 
 constexpr std::array<std::string_view, 5> kUnhelpfulFiles{"libcuda.so", "libcudart.so", "libc.so",
                                                           "libpython", "python"};
-
-std::string demangle(const std::string& name) {
-  int status = 0;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status)
-                             : nullptr,
-      &std::free);
-  return plain ? plain.get() : name;
-}
 
 /// "function at file:line" from the file's own symbols, if binutils is installed and it has any.
 std::string look_up_frame(const std::string& file, const std::string& offset) {
@@ -65,12 +57,8 @@ std::vector<std::string> native_frames(const std::string& text, bool under_pytho
     if (std::ranges::any_of(kUnhelpfulFiles, [&](auto it) { return file.starts_with(it); })) {
       continue;
     }
-    // The loader knows only exported names. For a library without its symbols, addr2line would
-    // guess the nearest of those, so it is asked about programs alone.
-    std::string name = one_line(demangle(std::string(fields[2])), 160);
-    if (name.empty() && file.find(".so") == std::string::npos) {
-      name = look_up_frame(std::string(fields[0]), std::string(fields[1]));
-    }
+    std::string name =
+        name_of_frame(std::string(fields[0]), std::string(fields[1]), std::string(fields[2]));
     const std::string place = one_line(file + "+" + std::string(fields[1]));
     if (!name.empty()) {
       frames.push_back(name.append(" (").append(place).append(")"));
@@ -82,6 +70,36 @@ std::vector<std::string> native_frames(const std::string& text, bool under_pytho
 }
 
 }  // namespace
+
+std::string demangle(const std::string& name) {
+  int status = 0;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status)
+                             : nullptr,
+      &std::free);
+  return plain ? plain.get() : name;
+}
+
+std::string name_of_frame(const std::string& path, const std::string& offset,
+                          const std::string& symbol) {
+  // The loader knows only exported names. For a library without its symbols, addr2line would guess
+  // the nearest of those, so it is asked about programs alone.
+  if (!symbol.empty() ||
+      std::filesystem::path(path).filename().string().find(".so") != std::string::npos) {
+    return one_line(demangle(symbol), 160);
+  }
+  static thread_local std::map<std::pair<std::string, std::string>, std::string> known;
+  const auto [entry, is_new] = known.try_emplace({path, offset});
+  if (is_new) {
+    entry->second = look_up_frame(path, offset);
+  }
+  return entry->second;
+}
+
+std::string as_word(const std::string& text) {
+  static const std::regex others("[^A-Za-z0-9_.:]+");
+  return std::regex_replace(one_line(text, 200), others, "_");
+}
 
 std::string describe_work(const std::string& name) {
   if (name.starts_with("cuMemcpy")) {

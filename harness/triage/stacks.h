@@ -9,6 +9,16 @@
 
 namespace gpufuzz::exec {
 
+/// A name that is not mangled stays as it is.
+std::string demangle(const std::string& name);
+
+/// "function", "function at file:line", or nothing, for the fields of a native frame.
+std::string name_of_frame(const std::string& path, const std::string& offset,
+                          const std::string& symbol);
+
+/// `text` as one word of a signature.
+std::string as_word(const std::string& text);
+
 /// "kernel scale::twice(int*)", "copy cuMemcpyAsync", "memset cuMemsetD8" or "a graph launch".
 std::string describe_work(const std::string& name);
 

@@ -5,6 +5,7 @@
 
 #include "backends/preload/library/captures.h"
 #include "backends/preload/library/memory.h"
+#include "backends/preload/library/observing.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/streams.h"
 #include "backends/preload/library/table.h"
@@ -59,6 +60,7 @@ Equipment load_equipment() {
 void forget_context(Context context) {
   forget_streams_of(context);
   forget_memory_of(context);
+  observer().forget(context);
   const Lock lock;
   equipment_by_context.erase(key_of(context));
 }
@@ -100,7 +102,7 @@ Result launch_hold(const Equipment& equipment, int slot, uint32_t ticket, uint64
 }
 
 Result destroy_context(Context context, const Call& call) {
-  const Result result = wait_for_context(context, call);
+  const Result result = synchronise_context(context, call);
   if (result == kSuccess) {
     forget_context(context);
   }

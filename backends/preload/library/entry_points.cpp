@@ -2,6 +2,8 @@
 // cuGetProcAddress, which is what cudart uses whether it is linked statically or not.
 
 #include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -13,6 +15,7 @@
 #include "backends/preload/library/launches.h"
 #include "backends/preload/library/loans.h"
 #include "backends/preload/library/memory.h"
+#include "backends/preload/library/observing.h"
 #include "backends/preload/library/poison.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/streams.h"
@@ -24,6 +27,21 @@
 namespace gpufuzz::preload {
 namespace {
 
+template <class End, size_t Rank>
+Region region_of(const End& end, const size_t (&extents)[Rank]) {
+  Region region{end.memory_type == kHostMemory ? key_of(end.host) : end.device, extents[0],
+                extents[1]};
+  region.pitch = end.trailing[Rank == 2 ? 0 : 1];
+  region.address += end.offsets[0] + end.offsets[1] * region.pitch;
+  if constexpr (Rank == 3) {
+    region.slices = extents[2];
+    region.slice_pitch = region.pitch * end.trailing[2];
+    region.address += end.offsets[2] * region.slice_pitch;
+  }
+  region.address = end.memory_type == kArrayMemory ? 0 : region.address;
+  return region;
+}
+
 /// The wrapper that is running, with short ways to describe its work.
 struct Site {
   const char* name;
@@ -32,7 +50,13 @@ struct Site {
 
   Stream stream(Stream given) const { return explicit_stream(given, per_thread); }
 
-  Result other(Stream given) const { return queue_work({name, stream(given)}, call); }
+  Result graph(GraphExec graph, Stream given) const {
+    return queue_work({.call_name = name, .stream = stream(given), .graph = graph}, call);
+  }
+
+  Result batch(Stream given, Batch copies = {}) const {
+    return queue_work({.call_name = name, .stream = stream(given), .batch = copies}, call);
+  }
 
   Result kernel(Function function, Stream given, void** parameters, void** extra) const {
     return queue_work({name, stream(given), function, parameters, extra}, call);
@@ -49,28 +73,34 @@ struct Site {
   }
 
   Result transfer(Work work, Address destination, Address source, size_t bytes) const {
-    work.call_name = name;
-    work.destination = destination;
-    work.source = source;
-    work.bytes = bytes;
-    return queue_work(work, call);
+    work.destination = {destination, bytes};
+    work.source = {source, bytes};
+    return queue_named(work);
+  }
+
+  Result transfer(Work work, Region filled) const {
+    work.destination = filled;
+    work.is_memset = true;
+    return queue_named(work);
   }
 
   template <class Pitched>
-  Result transfer(const Work& work, const Pitched* pitched) const {
+  Result transfer(Work work, const Pitched* pitched) const {
     if (pitched == nullptr) {
       return call();
     }
-    const auto address = [](const auto& end) {
-      return end.memory_type == kHostMemory    ? key_of(end.host)
-             : end.memory_type == kArrayMemory ? 0
-                                               : end.device;
-    };
-    size_t bytes = 1;
-    for (const size_t extent : pitched->extents) {
-      bytes *= extent;
-    }
-    return transfer(work, address(pitched->destination), address(pitched->source), bytes);
+    work.destination = region_of(pitched->destination, pitched->extents);
+    work.source = region_of(pitched->source, pitched->extents);
+    return queue_named(work);
+  }
+
+  Result queue_named(Work& work) const {
+    work.call_name = name;
+    return queue_work(work, call);
+  }
+
+  Result value(Stream given, const ValueOperation& operation) const {
+    return observer().operate_on_values(stream(given), &operation, 1, call);
   }
 };
 
@@ -95,6 +125,7 @@ Signature* original(std::atomic<void*>& cache, const char* symbol) {
       return kNotFound;                                                         \
     }                                                                           \
     note_driver_use();                                                          \
+    load_observer();                                                            \
     const auto forward = [&] { return function arguments; };                    \
     const Call call(forward);                                                   \
     [[maybe_unused]] const Site site{#name, per_thread, call};                  \
@@ -213,6 +244,14 @@ GPUFUZZ_EXPORT void gpufuzz_lend(uint64_t address, uint64_t bytes) { begin_loan(
 GPUFUZZ_EXPORT uint32_t gpufuzz_take_back(uint64_t address) { return end_loan(address) ? 1 : 0; }
 
 }  // namespace gpufuzz::preload
+
+// Python's child processes leave this way, without their exit handlers.
+GPUFUZZ_EXPORT void _exit(int status) {
+  gpufuzz::preload::observer().finish();
+  while (true) {
+    syscall(SYS_exit_group, status);
+  }
+}
 
 GPUFUZZ_EXPORT void* dlsym(void* handle, const char* name) noexcept {
   if (handle != RTLD_NEXT && std::strncmp(name, "cu", 2) == 0) {

@@ -5,6 +5,7 @@
 #include "backends/preload/library/captures.h"
 #include "backends/preload/library/loans.h"
 #include "backends/preload/library/memory.h"
+#include "backends/preload/library/observing.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/streams.h"
 #include "backends/preload/library/table.h"
@@ -115,7 +116,7 @@ Result queue_held(const Work& work, const Decision& decision, const Call& call) 
   Record record{.kind = RecordKind::kHold,
                 .stream = decision.stream,
                 .index = decision.launch,
-                .bytes = work.bytes,
+                .bytes = work.destination.bytes(),
                 .amount = decision.stall.microseconds};
   if (shared().settings.describe_actions) {
     describe(record, name_of(work));
@@ -136,12 +137,15 @@ Result queue_held(const Work& work, const Decision& decision, const Call& call) 
   return result;
 }
 
-Result queue_uncaptured(const Work& work, const Call& call) {
+Result queue_uncaptured(const Work& work, const Call& unobserved) {
   shared()[Counter::kLaunches].fetch_add(1, std::memory_order_relaxed);
   const Decision decision = decide(work.stream);
   if (decision.launch == 0 && is_steered()) {
     equip(decision.context);
+    observer().prepare(decision.context);
   }
+  const auto observed = [&] { return observer().run(work, decision.launch, unobserved); };
+  const Call call(observed);
   if (decision.stall.microseconds != 0) {
     return queue_held(work, decision, call);
   }

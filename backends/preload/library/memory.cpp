@@ -4,6 +4,7 @@
 
 #include "backends/preload/library/budget.h"
 #include "backends/preload/library/captures.h"
+#include "backends/preload/library/observing.h"
 #include "backends/preload/library/poison.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/streams.h"
@@ -95,6 +96,7 @@ void note_use(Address address, const Work& work) {
 void add_block(const char* call_name, Address address, const Grant& grant, Stream stream) {
   const uint32_t marker = poison_device(call_name, address, grant.bytes, stream);
   const bool pooled = stream != nullptr;
+  observer().allocated(call_name, address, grant.bytes, stream);
   const Lock lock;
   blocks[address] = {.bytes = grant.bytes,
                      .allocation = grant.number,
@@ -137,9 +139,12 @@ Result free_block(Address address, Stream stream, const Call& call) {
   if (stream != nullptr && block.marker != 0) {
     poison_before_free(address, block.bytes, block.marker, stream);
   }
+  if (stream != nullptr || block.pooled) {
+    observer().freeing(address, block.bytes, stream);
+  }
   // Only a plain free of a plain block waits for the device.
   const Result result =
-      stream == nullptr && !block.pooled ? wait_for_context(block.owner, call) : call();
+      stream == nullptr && !block.pooled ? synchronise_context(block.owner, call) : call();
   if (result == kSuccess) {
     return_memory({block.allocation, block.bytes});
   } else {
@@ -216,6 +221,9 @@ Result share_memory(MemoryHandle handle, const Call& call) {
 
 Result map_memory(Address address, size_t bytes, MemoryHandle handle, const Call& call) {
   const Result result = call();
+  if (result == kSuccess) {
+    observer().allocated("cuMemMap", address, bytes, nullptr);
+  }
   const Lock lock;
   if (VirtualMemory* memory = result == kSuccess ? virtual_memory.find(handle) : nullptr) {
     ++memory->references;

@@ -106,14 +106,21 @@ Account* own_account() { return account_of_process; }
 void report_failure(const char* what, Result cause) {
   const bool programs_fault =
       cause == kDeinitialised || (cause >= kIllegalAddress && cause <= kLaunchFailed);
-  if (programs_fault || shared().failed.exchange(true)) {
-    return;
-  }
   const char* name = nullptr;
   driver.error_name(cause, &name);
+  std::array<char, 128> said{};
+  std::snprintf(said.data(), said.size(), "%s (%d)", name != nullptr ? name : "error", cause);
+  if (!programs_fault) {
+    report_failure(what, said.data());
+  }
+}
+
+void report_failure(const char* what, const char* cause) {
+  if (shared().failed.exchange(true)) {
+    return;
+  }
   auto& text = shared().failure;
-  std::snprintf(text.data(), text.size(), "%s: %s (%d)", what, name != nullptr ? name : "error",
-                cause);
+  std::snprintf(text.data(), text.size(), "%s: %s", what, cause);
   if (!is_steered()) {
     dprintf(STDERR_FILENO, "gpufuzz: %s\n", text.data());
   }

@@ -25,6 +25,9 @@ Account* own_account();
 /// has broken or closed its context.
 void report_failure(const char* what, Result cause);
 
+/// The same for a cause that is not the driver's.
+void report_failure(const char* what, const char* cause);
+
 /// Tells the harness that the program has asked for a function which is too new to be wrapped.
 void report_unwrapped(const char* name);
 

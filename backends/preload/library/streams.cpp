@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backends/preload/library/captures.h"
+#include "backends/preload/library/observing.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/table.h"
 
@@ -123,14 +124,16 @@ void end_holds(HoldSet awaited) {
 }  // namespace
 
 uint64_t stream_key(Stream stream) {
-  static constinit thread_local int own_thread = 0;
   if (is_legacy(stream)) {
     return key_of(current_context()) | 1;
   }
   if (key_of(stream) == kPerThreadStream) {
-    // Two addresses do not fit in a key, so one is scrambled. No handle is odd.
+    static constinit std::atomic<uint64_t> threads{0};
+    static constinit thread_local uint64_t own_thread = 0;
+    own_thread = own_thread != 0 ? own_thread : ++threads;
+    // A thread and a context do not both fit in a key, so one is scrambled. No handle is odd.
     constexpr uint64_t kScramble = 0x9e3779b97f4a7c15;
-    return (key_of(&own_thread) * kScramble + key_of(current_context())) | 1;
+    return (own_thread * kScramble + key_of(current_context())) | 1;
   }
   return key_of(stream);
 }
@@ -257,6 +260,10 @@ Result wait_for_context(Context context, const Call& call) {
     end_holds(awaited);
   }
   return call();
+}
+
+Result synchronise_context(Context context, const Call& call) {
+  return wait_for_context(context, Call([&] { return observer().await_context(context, call); }));
 }
 
 Result wait_for_every_context(const Call& call) {

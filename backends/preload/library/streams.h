@@ -44,6 +44,8 @@ Result queue_wait(Stream stream, Event event, const Call& call);
 Result wait_for_stream(Stream stream, const Call& call);
 Result wait_for_event(Event event, const Call& call);
 Result wait_for_context(Context context, const Call& call);
+/// The same, for a call that the Observer can take as proof that the context is idle.
+Result synchronise_context(Context context, const Call& call);
 Result wait_for_every_context(const Call& call);
 Result destroy_stream(Stream stream, const Call& call);
 

@@ -1,36 +1,20 @@
 #include "backends/preload/library/trace.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <climits>
-#include <cstdio>
 #include <utility>
 
+#include "backends/preload/library/stack_text.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/table.h"
 
 namespace gpufuzz::preload {
 namespace {
 
-constexpr size_t kLongestText = 32 << 10;
 /// Naming a frame takes milliseconds in a large library, while earlier holds are running out.
 constexpr int kMostFrames = 24;
 
 constinit Table<bool> texts_written;
-
-/// On the heap, since a runtime's threads can have small stacks.
-struct TextBuffer {
-  TextBuffer() = default;
-  TextBuffer(const TextBuffer&) = delete;
-  TextBuffer& operator=(const TextBuffer&) = delete;
-  ~TextBuffer() { std::free(data); }
-
-  char* data = static_cast<char*>(std::calloc(kLongestText + 1, 1));
-};
 
 void append_with_text(Record record, const char* text) {
   const uint64_t size = sizeof record + (text != nullptr ? (record.bytes + 7) / 8 * 8 : 0);
@@ -63,29 +47,6 @@ void write_text(uint64_t key, const char* text) {
   append_with_text({.kind = RecordKind::kText, .bytes = std::strlen(text), .name = key}, text);
 }
 
-void print_frames(char* text, void* const* frames, int count) {
-  Dl_info own{};
-  dladdr(&texts_written, &own);
-  const TextBuffer program;
-  if (program.data == nullptr || readlink("/proc/self/exe", program.data, PATH_MAX) < 0) {
-    return;
-  }
-  size_t used = 0;
-  for (int i = 0; i < count && used < kLongestText; ++i) {
-    // A return address lies just after the call, perhaps on the next line.
-    const char* call = static_cast<const char*>(frames[i]) - 1;
-    Dl_info info{};
-    link_map* file = nullptr;
-    if (dladdr1(call, &info, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP) != 0 &&
-        info.dli_fbase != own.dli_fbase) {
-      used += std::snprintf(text + used, kLongestText - used, "%s\t0x%zx\t%s\n",
-                            file->l_name[0] != 0 ? file->l_name : program.data,
-                            static_cast<size_t>(key_of(call) - file->l_addr),
-                            info.dli_sname != nullptr ? info.dli_sname : "");
-    }
-  }
-}
-
 uint64_t trace_native_stack() {
   std::array<void*, kMostFrames> frames{};
   const int count = backtrace(frames.data(), kMostFrames);
@@ -100,30 +61,23 @@ uint64_t trace_native_stack() {
   return key;
 }
 
-/// Uses what Python's fault handler uses, which needs no interpreter lock.
 uint64_t trace_python_stack() {
-  void* get_thread = system_dlsym()(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-  void* dump = system_dlsym()(RTLD_DEFAULT, "_Py_DumpTraceback");
-  dlerror();
-  if (get_thread == nullptr || dump == nullptr) {
-    return 0;
-  }
-  void* thread = reinterpret_cast<void* (*)()>(get_thread)();
-  const int file = thread != nullptr ? memfd_create("gpufuzz-stack", MFD_CLOEXEC) : -1;
-  if (file < 0) {
-    return 0;
-  }
-  reinterpret_cast<void (*)(int, void*)>(dump)(file, thread);
   const TextBuffer text;
-  const bool printed = text.data != nullptr && pread(file, text.data, kLongestText, 0) > 0;
-  close(file);
-  return printed ? trace_text(text.data) : 0;
+  return text.data != nullptr && print_python_stack(text.data) ? trace_text(text.data) : 0;
 }
 
 }  // namespace
 
 void append_to_trace(Record record) {
   if (shared().settings.trace_capacity != 0) {
+    append_with_text(record, nullptr);
+  }
+}
+
+void append_to_trace(Record record, const char* text) {
+  if (shared().settings.trace_capacity != 0) {
+    record.name = hash_bytes(text, std::strlen(text), 0);
+    write_text(record.name, text);
     append_with_text(record, nullptr);
   }
 }

@@ -9,6 +9,9 @@ namespace gpufuzz::preload {
 /// Adds the process and the time. It takes no lock.
 void append_to_trace(Record record);
 
+/// The same, with `text` as its name, whether or not an earlier run had that text.
+void append_to_trace(Record record, const char* text);
+
 /// The key under which the trace holds `text`. The lock must not be held.
 uint64_t trace_text(const char* text);
 

@@ -10,16 +10,6 @@ namespace {
 /// The driver puts an upload up to this size into the stream itself, and so need not wait.
 constexpr size_t kLargestInlineUpload = 64 << 10;
 
-enum class Place : uint8_t { kDevice, kPinned, kPageable };
-
-Place place_of(Address address) {
-  int type = 0;
-  if (address != 0 && driver.pointer_attribute(&type, kMemoryTypeAttribute, address) != kSuccess) {
-    return Place::kPageable;
-  }
-  return type == kHostMemory ? Place::kPinned : Place::kDevice;
-}
-
 void visit_words(const void* data, size_t bytes, const Work& work,
                  void (*visit)(Address, const Work&)) {
   for (size_t at = 0; data != nullptr && at + sizeof(Address) <= bytes; at += sizeof(Address)) {
@@ -31,17 +21,25 @@ void visit_words(const void* data, size_t bytes, const Work& work,
 
 }  // namespace
 
+Place place_of(Address address) {
+  int type = 0;
+  if (address != 0 && driver.pointer_attribute(&type, kMemoryTypeAttribute, address) != kSuccess) {
+    return Place::kPageable;
+  }
+  return type == kHostMemory ? Place::kPinned : Place::kDevice;
+}
+
 bool blocks_host(const Work& work) {
-  if (work.source == 0 && work.destination == 0) {
+  if (work.source.address == 0 && work.destination.address == 0) {
     return false;
   }
-  const Place source = place_of(work.source);
-  const Place destination = place_of(work.destination);
+  const Place source = place_of(work.source.address);
+  const Place destination = place_of(work.destination.address);
   if (work.synchronous) {
     return source != Place::kDevice || destination != Place::kDevice;
   }
   return destination == Place::kPageable ||
-         (source == Place::kPageable && work.bytes > kLargestInlineUpload);
+         (source == Place::kPageable && work.source.bytes() > kLargestInlineUpload);
 }
 
 // A launch takes either a function or a library's kernel, and only the driver can tell which.
@@ -63,8 +61,8 @@ void load_kernel(const Work& work) {
 }
 
 void for_each_address(const Work& work, void (*visit)(Address, const Work&)) {
-  visit(work.destination, work);
-  visit(work.source, work);
+  visit(work.destination.address, work);
+  visit(work.source.address, work);
   size_t offset = 0;
   size_t bytes = 0;
   if (work.parameters != nullptr) {

@@ -4,6 +4,30 @@
 
 namespace gpufuzz::preload {
 
+/// Bytes in memory: `rows` of `width` each in each of the `slices`.
+struct Region {
+  Address address = 0;  ///< 0 for a CUDA array, or for nothing.
+  size_t width = 0;
+  size_t rows = 1;
+  size_t pitch = 0;
+  size_t slices = 1;
+  size_t slice_pitch = 0;
+
+  size_t bytes() const { return width * rows * slices; }
+  Address end() const { return address + (slices - 1) * slice_pitch + (rows - 1) * pitch + width; }
+};
+
+/// Copies that are queued in one call.
+struct Batch {
+  const Address* destinations = nullptr;
+  const Address* sources = nullptr;
+  const size_t* bytes = nullptr;
+  size_t count = 0;
+};
+
+enum class Place : uint8_t { kDevice, kPinned, kPageable };
+Place place_of(Address address);
+
 /// A kernel, graph, copy or memset that the program is about to queue.
 struct Work {
   const char* call_name = nullptr;
@@ -13,9 +37,12 @@ struct Work {
   void** parameters = nullptr;
   void** extra = nullptr;
 
-  Address destination = 0;  ///< Of a copy or memset; 0 for a CUDA array. So is `source`.
-  Address source = 0;
-  size_t bytes = 0;
+  GraphExec graph = nullptr;
+
+  Region destination;  ///< Of a copy or memset.
+  Region source;
+  Batch batch;
+  bool is_memset = false;
   bool synchronous = false;  ///< A copy without "Async" in its name.
 };
 

@@ -26,7 +26,9 @@ std::vector<KnownSchedule> known_schedules(const std::filesystem::path& corpus,
   std::vector<KnownSchedule> known;
   for (const ManifestRow& row : read_manifest(corpus)) {
     const std::string text = read_text_file(row.path);
-    if (!row.expect || !is_schedule_text(text) || command_in(text, row.path) != setup.command) {
+    // A race is known by its two places, whichever command gets there.
+    if (!row.expect || !is_schedule_text(text) ||
+        (row.expect != Kind::Race && command_in(text, row.path) != setup.command)) {
       continue;
     }
     const auto signature = signature_in(text);

@@ -12,7 +12,8 @@ struct KnownSchedule {
   Signature signature;
 };
 
-/// The corpus's failing schedules for this very command. None of them is run. Throws InputError.
+/// The corpus's races, and its failing schedules for this very command. None of them is run. Throws
+/// InputError.
 std::vector<KnownSchedule> known_schedules(const std::filesystem::path& corpus, const Setup& setup);
 
 /// The signature among the comments of a schedule's text.

@@ -1,0 +1,44 @@
+#pragma once
+
+// All use of NVIDIA's Sanitizer API: it patches each module, and tells of each launch.
+
+#include <vector>
+
+#include "backends/preload/observer.h"
+#include "backends/preload/races/cubin.h"
+
+namespace gpufuzz::races {
+
+/// A kernel that the driver is launching, or any node of a graph that it is launching.
+struct Launched {
+  preload::GraphNode node = nullptr;
+  int type = preload::kKernelNode;
+
+  std::string_view name;  ///< Of a kernel, as are the next two.
+  TensorCopies tensor_copies;
+  uint32_t ticket = 0;  ///< 0 if its accesses are not recorded.
+
+  preload::Region source;
+  preload::Region destination;  ///< Of a copy, a memset or an allocation.
+};
+
+class Recorder;
+
+/// While this lives, the calling thread's kernels write their accesses to `recorder`, if that is
+/// not null.
+struct LaunchWatch {
+  explicit LaunchWatch(Recorder* given);
+  LaunchWatch(const LaunchWatch&) = delete;
+  LaunchWatch& operator=(const LaunchWatch&) = delete;
+  ~LaunchWatch();
+
+  Recorder* recorder;
+  std::vector<Launched> launched;
+};
+
+/// Loads the library at `path`. `on_stray` gets the name of each kernel that is launched through a
+/// call which the preloaded library does not wrap. Returns false once it has reported a failure.
+bool attach_sanitizer(const preload::Services& services, const char* path,
+                      void (*on_stray)(std::string_view));
+
+}  // namespace gpufuzz::races
