@@ -73,6 +73,7 @@ struct Capabilities {
   /// Processes take turns on a GPU, so past this many workers they only wait for each other.
   uint64_t gpu_jobs = 4;
   bool shared_memory = false;  ///< Arrays may travel through it.
+  bool checks_races = false;   ///< It simulates its device, and reports the races there itself.
   size_t in_flight = 1;        ///< How many cases it may be sent before it has answered one.
   /// Where compiling costs far more than running: how often a campaign runs each program, with
   /// fresh data and stress.

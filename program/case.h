@@ -167,6 +167,7 @@ struct Header {
   std::map<std::string, std::string> seen;  ///< Versions of the runtime, driver and GPU.
   std::optional<Rate> rate;
   int64_t warm_runs = 0;  ///< Of the case itself, unjudged, on a worker that has not run it yet.
+  bool races = false;     ///< It runs under the race checker.
   bool operator==(const Header&) const = default;
 };
 

@@ -16,6 +16,13 @@ struct Spelling<Kind> {
       spelled("mismatch", "crash", "hang", "error", "oom", "leak", "early-free", "race");
 };
 
+/// Whether a failure that was seen may be the one that is expected. Under the race checker, a race
+/// is reported in place of the damage that it does.
+constexpr bool shows_as(Kind seen, Kind expected) {
+  return seen == expected ||
+         (seen == Kind::Race && (expected == Kind::Mismatch || expected == Kind::EarlyFree));
+}
+
 enum class Stress : uint8_t {
   TinyNursery,
   LazyGc,

@@ -118,6 +118,8 @@ class CaseReader {
       header.careless = true;
     } else if (take_once(words, "require-eviction")) {
       header.require_eviction = true;
+    } else if (take_once(words, "races")) {
+      header.races = true;
     } else if (words.peek(1) != "{" && take_once(words, "warmup")) {
       header.warm_runs = words.take_integer("a number of runs, or {");
       if (header.warm_runs < 0 || header.warm_runs > limits::kWarmRuns) {

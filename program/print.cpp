@@ -134,6 +134,7 @@ std::string print_header(const Header& header) {
   text += header.faults.empty() ? "" : "fault " + join(header.faults, ",") + "\n";
   text += header.careless ? "careless\n" : "";
   text += header.require_eviction ? "require-eviction\n" : "";
+  text += header.races ? "races\n" : "";
   for (const auto& [what, version] : header.seen) {
     text += "seen " + print_seen_name(what) + " " + one_line(version) + "\n";
   }

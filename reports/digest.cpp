@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kLinesOfCase = 80;
 constexpr size_t kMostUnsortedNamed = 10;
 constexpr size_t kLinesOfLog = 30;
+constexpr size_t kLinesOfRace = 120;
 constexpr size_t kShownLineBytes = 200;
 constexpr std::streamsize kMostBytesRead = 256 << 10;
 
@@ -82,6 +83,10 @@ ShownFinding show_finding(const Finding& finding, const Summary& summary,
   if (const auto log = std::ranges::find(finding.files, kLogLabel, &Attachment::label);
       log != finding.files.end()) {
     shown.log = some_lines(read_start(folder / log->path).value_or(""), kLinesOfLog, true);
+  }
+  if (const auto race = std::ranges::find(finding.files, kRaceLabel, &Attachment::label);
+      race != finding.files.end()) {
+    shown.race = some_lines(read_start(folder / race->path).value_or(""), kLinesOfRace, false);
   }
   if (!finding.signature.empty()) {
     shown.traits.push_back({"Signature", finding.signature});

@@ -55,6 +55,7 @@ std::string markdown_finding(const ShownFinding& shown) {
   for (const auto& [name, value] : shown.traits) {
     text += fmt::format("- {}: {}\n", name, escape_markdown(value));
   }
+  text += shown.race.empty() ? "" : "\n" + fenced(shown.race);
   text += "\n" + fenced(shown.text) + "\n" + fenced(finding.replay);
   return text + (shown.log.empty() ? "" : "\nThe worker's log:\n\n" + fenced(shown.log));
 }

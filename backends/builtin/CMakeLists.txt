@@ -1,4 +1,5 @@
-add_library(gpufuzz_builtin STATIC block_pool.cpp executor.cpp runtime.cpp sim_device.cpp)
+add_library(gpufuzz_builtin STATIC
+  block_pool.cpp checked_device.cpp executor.cpp runtime.cpp sim_device.cpp)
 target_link_libraries(gpufuzz_builtin PUBLIC gpufuzz_backends ${CMAKE_DL_LIBS})
 add_executable(gpufuzz-builtin main.cpp)
 target_link_libraries(gpufuzz-builtin PRIVATE gpufuzz_builtin)

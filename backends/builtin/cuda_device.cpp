@@ -92,7 +92,7 @@ class CudaDevice final : public Device {
     return cudaGetLastError() == cudaSuccess;
   }
 
-  void launch(int stream, const Kernel& kernel) override {
+  void launch(int stream, const Kernel& kernel, const Extents& /*extents*/) override {
     check(launch_on_gpu(kernel, use(stream)));
   }
 

@@ -1,7 +1,6 @@
 #include "backends/builtin/executor.h"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
 #include "backends/kernels/loop.h"
@@ -60,7 +59,7 @@ class Executor {
     Device& device = *machine_.device;
     uint8_t* staged = machine_.pinned.take_fresh(bytes.size());
     uint8_t* memory = machine_.blocks.take_fresh(bytes.size());
-    std::memcpy(staged, bytes.data(), bytes.size());
+    device.stage(staged, bytes.data(), bytes.size());
     device.copy(input.placement.stream, memory, staged, bytes.size());
     const Event written = device.record(input.placement.stream);
     lent_[memory] = {written};
@@ -175,6 +174,7 @@ Report execute(Machine& machine, const Program& program, std::span<const uint8_t
     machine.device->finish();
   }
   report.stress[Stress::Stall] = machine.device->end_run();
+  report.races = machine.device->take_races();
   return report;
 }
 

@@ -1,6 +1,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "backends/builtin/checked_device.h"
 #include "backends/builtin/executor.h"
 #include "backends/protocol/serve.h"
 
@@ -19,8 +20,11 @@ std::unique_ptr<Machine> start_machine(const Start& start) {
     const rlimit no_core_files{};
     setrlimit(RLIMIT_CORE, &no_core_files);
   }
-  return std::make_unique<Machine>(start.device == "cuda" ? make_cuda_device() : make_sim_device(),
-                                   faults);
+  if (start.device == "cuda") {
+    return std::make_unique<Machine>(make_cuda_device(), faults);
+  }
+  return std::make_unique<Machine>(
+      start.races ? std::make_unique<CheckedDevice>(make_sim_device()) : make_sim_device(), faults);
 }
 
 /// The simulator's memory is the host's, and would stay as large as the largest case made it.

@@ -230,7 +230,7 @@ Handle Runtime::stage_and_upload(std::span<const uint8_t> bytes, bool from_pinne
   Handle array = allocate(bytes.size());
   uint8_t* staged = take_pinned(bytes.size());
   if (!bytes.empty()) {
-    std::memcpy(staged, bytes.data(), bytes.size());
+    device_.stage(staged, bytes.data(), bytes.size());
     device_.copy(stream_, array->device, staged, bytes.size());
   }
   array->written = note_use(*array);
@@ -272,14 +272,16 @@ void Runtime::launch(Kernel kernel, std::span<const Handle> operands, const Hand
     std::raise(SIGFPE);  // As when the size of an empty grid is divided by.
   }
   kernel.out = result->device;
+  Extents extents{result->bytes};
   for (size_t i = 0; i < operands.size(); ++i) {
     kernel.in[i] = operands[i]->device;
+    extents.in[i] = operands[i]->bytes;
   }
   if (kernel.items > 0 && !std::exchange(sticky_error_, false)) {
     if (boxed) {
       lend_heap(kernel);
     }
-    device_.launch(stream_, kernel);
+    device_.launch(stream_, kernel, extents);
   }
   result->written = note_use(*result);
   for (const Handle& operand : operands) {

@@ -36,7 +36,7 @@ class SimDevice final : public Device {
     return {static_cast<uint8_t*>(memory), [bytes](uint8_t* start) { munmap(start, bytes); }};
   }
 
-  void launch(int stream, const Kernel& kernel) override {
+  void launch(int stream, const Kernel& kernel, const Extents& /*extents*/) override {
     const uint64_t hash = mix_seeds(kernel.items, static_cast<uint64_t>(kernel.routine));
     submit(stream, hash, [kernel, backwards = hash % 2 == 1] {
       with_storage(kernel.element, [&]<class T>(T) {

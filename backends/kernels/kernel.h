@@ -34,7 +34,7 @@ struct Heap {
 };
 struct Box {
   uint32_t taken;
-  int64_t value[7];
+  uint32_t value[15];
 };
 
 /// One launch: `items` pieces of work that may be done in any order.

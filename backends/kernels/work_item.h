@@ -200,9 +200,10 @@ GPUFUZZ_ANYWHERE int64_t through_box(const Kernel& kernel, int64_t number) {
   for (Box* box = boxes; box < boxes + kernel.heap_boxes; ++box) {
     if (swap_atomically(&box->taken, 1) == 0) {
       add_atomically(&kernel.heap->boxes_in_use, 1U);
-      volatile int64_t* value = box->value;
-      *value = number;
-      number = *value;
+      // Kernels on other streams use the box too, and a race checker sees no lock in `taken`.
+      const auto low = static_cast<uint32_t>(number);
+      swap_atomically(box->value, low);
+      number += static_cast<int64_t>(swap_atomically(box->value, 0)) - low;
       if (kernel.frees_box) {
         add_atomically(&kernel.heap->boxes_in_use, ~0U);
         swap_atomically(&box->taken, 0);

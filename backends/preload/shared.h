@@ -108,7 +108,8 @@ enum class RecordKind : uint32_t {
 
 /// The `amount` of a record of kind kUnseen.
 enum class Unseen : uint8_t {
-  kEverything,   ///< It could not be patched, or no patch saw it touch global memory.
+  kUnpatched,    ///< Or it was launched through a call that is not wrapped.
+  kNoAccess,     ///< No patch saw it touch global memory.
   kTensorLoads,  ///< Those through a tensor map, as for the next.
   kTensorStores,
   kOverflow,    ///< It touched more than the checker can hold.

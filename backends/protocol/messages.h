@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "backends/races/report.h"
 #include "program/capabilities.h"
 
 // The messages of docs/protocol.md. The decoders throw ProtocolError.
@@ -15,6 +16,7 @@ struct Start {
   std::string device;
   std::vector<std::string> faults;
   bool careless = false;
+  bool races = false;  ///< A worker that simulates its device is to check for them itself.
 };
 
 struct Prepare {
@@ -65,6 +67,7 @@ struct Report {
   Name early_free;                 ///< An external input that was handed back while in use.
   bool spent = false;              ///< The worker asks to be replaced.
   std::optional<uint64_t> shared;  ///< The bytes of the outputs, if they are in the shared memory.
+  std::vector<races::Race> races;
 };
 
 template <>

@@ -44,6 +44,7 @@ Json reply_json(const Capabilities& declared) {
           {"footprint", declared.footprint},
           {"gpu_jobs", declared.gpu_jobs},
           {"shared_memory", declared.shared_memory},
+          {"checks_races", declared.checks_races},
           {"in_flight", declared.in_flight},
           {"rounds", declared.rounds},
           {"pack", declared.pack},
@@ -73,6 +74,9 @@ Json reply_json(const Report& report) {
   }
   if (!report.early_free.empty()) {
     json["early_free"] = report.early_free;
+  }
+  for (const races::Race& race : report.races) {
+    json["races"].push_back(races::encode_race(race));
   }
   if (report.spent) {
     json["spent"] = true;
@@ -150,6 +154,7 @@ Capabilities decode_hello(const Json& json) {
   declared.free_memory = bytes_under(json, "free_memory");
   declared.footprint = bytes_under(json, "footprint");
   declared.gpu_jobs = whole_number(json.value("gpu_jobs", Json(declared.gpu_jobs)));
+  declared.checks_races = json.value("checks_races", false);
   declared.shared_memory = json.value("shared_memory", false);
   declared.in_flight = static_cast<size_t>(number_within(json, "in_flight", 1, 1, 64));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
@@ -173,6 +178,10 @@ Report decode_report(const std::string& type, const Json& json) {
     report.memory.push_back(whole_number(bytes));
   }
   report.early_free = json.value("early_free", "");
+  for (const Json& text : json.value("races", Json::array_t())) {
+    const auto race = races::decode_race(text.get<std::string>());
+    report.races.push_back(race ? *race : throw InputError("a race is damaged"));
+  }
   report.spent = json.value("spent", false);
   if (json.contains("shared")) {
     report.shared = whole_number(json.at("shared"));

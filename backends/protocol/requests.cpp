@@ -4,11 +4,15 @@
 namespace gpufuzz {
 
 std::string encode_start(const Start& start) {
-  return dump_json({{"type", "start"},
-                    {"protocol", kProtocol},
-                    {"device", start.device},
-                    {"faults", start.faults},
-                    {"careless", start.careless}});
+  Json json{{"type", "start"},
+            {"protocol", kProtocol},
+            {"device", start.device},
+            {"faults", start.faults},
+            {"careless", start.careless}};
+  if (start.races) {
+    json["races"] = true;
+  }
+  return dump_json(json);
 }
 
 Request decode_request(std::string_view message) {
@@ -18,7 +22,7 @@ Request decode_request(std::string_view message) {
   return decode_message(message, [](const Json& json) -> Request {
     if (json.at("type") == "start") {
       return Start{json.at("device").get<std::string>(), json.at("faults").get<Names>(),
-                   json.at("careless").get<bool>()};
+                   json.at("careless").get<bool>(), json.value("races", false)};
     }
     Run run{whole_number(json.at("id")), json.at("scrub").get<bool>()};
     if (const auto shared = json.find("shared"); shared != json.end()) {

@@ -23,9 +23,9 @@ class RecordingDevice final : public Device {
  public:
   RecordingDevice(Device& real, Calls& calls) : real_(real), calls_(calls) {}
 
-  void launch(int stream, const Kernel& kernel) override {
-    calls_.emplace_back([kernel](Device& device) { device.launch(0, kernel); });
-    real_.launch(stream, kernel);
+  void launch(int stream, const Kernel& kernel, const Extents& extents) override {
+    calls_.emplace_back([=](Device& device) { device.launch(0, kernel, extents); });
+    real_.launch(stream, kernel, extents);
   }
   void copy(int stream, void* to, const void* from, uint64_t bytes) override {
     calls_.emplace_back([=](Device& device) { device.copy(0, to, from, bytes); });

@@ -79,6 +79,7 @@ void add_target_flags(CLI::App* command, TargetFlags& flags) {
   add_option(command, "--fault", flags.fault, "a,b|none", "Planted faults to switch on");
   add_option(command, "--jobs", flags.jobs, "J", "Workers to run at once");
   command->add_flag("--careless", flags.careless, "A positive control: the worker skips one duty");
+  command->add_flag("--races", flags.races, "Check each run for races, besides its values");
   command->add_flag("--require-eviction", flags.require_eviction,
                     "Judge the backend as one that promises eviction");
 }

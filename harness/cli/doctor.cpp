@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "backends/preload/race_checker.h"
 #include "generators/case_source.h"
 #include "generators/families.h"
 #include "harness/cli/command_line.h"
@@ -151,6 +152,22 @@ class Examination {
   uint64_t faults_ = 0;
 };
 
+/// Only a real run shows whether NVIDIA's library can attach.
+std::string describe_race_checker() {
+  try {
+    const std::string library = preload::race_checker_environment().at(preload::kSanitizerVariable);
+    Target target({.backend = "builtin:cuda", .races = true});
+    const Case probe =
+        parse_case("gpufuzz 1\nx = input i32[8] seed=1\ny = add x x\noutput y", "doctor");
+    const Verdict verdict =
+        target.make_runners(1).front()->run(Trial(probe, target.capabilities()), {});
+    return verdict.kind ? "missing  the race checker does not work here: " + verdict.detail
+                        : "ok       the race checker, with " + library;
+  } catch (const EnvironmentError& error) {
+    return std::string("missing  the race checker does not work here: ") + error.what();
+  }
+}
+
 int list_backends(Console& console) {
   int working = 0;
   for (const std::string& backend : backend_names()) {
@@ -163,6 +180,7 @@ int list_backends(Console& console) {
       console.say(fmt::format("missing  {}", error.what()));
     }
   }
+  console.say(describe_race_checker());
   return working > 0 ? kNothingNew : throw EnvironmentError("no backend works on this machine");
 }
 

@@ -64,8 +64,12 @@ std::optional<Duration> duration_flag(const char* name, const Flag& flag) {
 TargetChoice TargetFlags::choice() const {
   job_count();  // It is checked also where one worker does all.
   parse_flag("--worker", worker, own_worker_spec);
-  return {parse_flag("--backend", backend, canonical_backend).value_or(""), worker.value_or(""),
-          parse_flag("--fault", fault, parse_faults), careless, require_eviction};
+  return {parse_flag("--backend", backend, canonical_backend).value_or(""),
+          worker.value_or(""),
+          parse_flag("--fault", fault, parse_faults),
+          careless,
+          require_eviction,
+          races};
 }
 
 TargetChoice TargetFlags::choice_near(const GenerationChoice& generation) const {

@@ -43,6 +43,7 @@ struct TargetFlags {
   Flag jobs;
   bool careless = false;
   bool require_eviction = false;
+  bool races = false;
 
   TargetChoice choice() const;
   /// With its gaps filled from the case that --from names.

@@ -26,6 +26,9 @@ void confirm(RaceFinding& finding, CommandSubject& subject) {
       finding.confirmation = fmt::format("Confirmed after {}, with '{}': {}",
                                          counted(subject.executions(), "further run"),
                                          format_action(stall), verdict.detail);
+      if (subject.calm_run().counts.timings > 0) {
+        finding.confirmation += "\nBeware that " + std::string(kAutotuningWarning) + ".";
+      }
       return;
     }
   }

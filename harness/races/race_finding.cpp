@@ -48,6 +48,15 @@ CheckedRun run_checked(const Setup& setup, const Actions& actions,
                            " queued no work on the GPU, so nothing was checked" +
                            (run.succeeded() ? "" : " (" + run.describe_end() + ")"));
   }
+  uint64_t unpatched = 0;
+  for (const auto& [work, launches] : preload::unseen_in(run.trace)) {
+    unpatched += work.second == preload::Unseen::kUnpatched ? launches : 0;
+  }
+  if (unpatched > 0 && unpatched == run.counts.checked_kernels) {
+    throw EnvironmentError(in_quotes(setup.command.front()) +
+                           " was not checked, since NVIDIA's Sanitizer library could patch none of "
+                           "its kernels; use a version of it that knows this GPU and this driver");
+  }
   std::vector<preload::TracedRace> all = preload::races_in(run.trace);
   std::ranges::stable_partition(all, [](const auto& it) { return !it.race.across_threads; });
   for (preload::TracedRace& traced : all) {

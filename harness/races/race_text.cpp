@@ -17,7 +17,7 @@ using races::Use;
 
 std::string stream_name(int64_t stream) {
   if (stream == races::kNoStream) {
-    return "an unused stream";
+    return "a new stream";
   }
   return stream == 0 ? "the default stream" : fmt::format("stream {}", stream);
 }
@@ -73,7 +73,7 @@ std::string advice_for_streams(const Race& race, Framework framework) {
   const std::string first = stream_name(race.first.step.stream);
   const std::string second = stream_name(race.second.step.stream);
   std::string text =
-      fmt::format("Nothing makes {} wait for {}. Between the two accesses, call ", second, first);
+      fmt::format("Nothing makes {} wait for {}.\nBetween the two accesses, call ", second, first);
   if (framework == Framework::Torch) {
     text += "second_stream.wait_stream(first_stream).";
   } else if (framework == Framework::Cupy) {
@@ -83,13 +83,12 @@ std::string advice_for_streams(const Race& race, Framework framework) {
   }
   if (looks_like_reuse(race) && framework == Framework::Torch) {
     text += fmt::format(
-        "\nIf the two use different tensors, the allocator has reused the memory of the first. "
-        "Then "
-        "call record_stream() on that tensor, with {}, before it is dropped.",
+        "\nIf the two use different tensors, the allocator has reused the memory of the first.\n"
+        "Then call record_stream() on that tensor, with {}, before it is dropped.",
         first);
   } else if (looks_like_reuse(race)) {
     text += fmt::format(
-        "\nIf the two use different arrays, a pool has reused the memory of the first. Then keep "
+        "\nIf the two use different arrays, a pool has reused the memory of the first.\nThen keep "
         "that array alive until {} has finished with it.",
         first);
   }
@@ -101,12 +100,12 @@ std::string advice(const Race& race, Framework framework) {
   const Step& second = race.second.step;
   if (second.act == Act::HostAccess) {
     return fmt::format(
-        "The host has not waited for {}. Synchronise that stream, or an event recorded after the "
+        "The host has not waited for {}.\nSynchronise that stream, or an event recorded after the "
         "copy, before the pinned memory is {}.",
         stream_name(first.stream),
         race.second.use == Use::Read ? "read" : "changed or given back to a pool");
   }
-  if (second.stream == races::kNoStream) {
+  if (second.origin.name == "cuMemFree") {
     return "This free waits for nothing. Synchronise " + stream_name(first.stream) + " before it.";
   }
   if (first.in_graph && second.in_graph && first.stream == second.stream) {
@@ -158,7 +157,9 @@ const char* cause_of(preload::Unseen unseen) {
       return "some accesses, since it touched too much or did not finish";
     case preload::Unseen::kInnerOrder:
       return "the order among its nodes";
-    case preload::Unseen::kEverything:
+    case preload::Unseen::kUnpatched:
+      return "all accesses, since it ran without patches";
+    case preload::Unseen::kNoAccess:
       break;
   }
   return "all accesses, if it made any";

@@ -131,8 +131,9 @@ std::optional<Case> CaseCandidates::with_part(const Case& best, size_t part, Pro
   }
   // A race without its stall is no simpler. A GPU often loses it anyway, but not every time, and
   // not on every card.
-  if (edited == before || (part == 0 && kind_ != Kind::Leak && has_stall(before) &&
-                           !has_stall(edited) && can_race(edited, backend()))) {
+  if (edited == before ||
+      (part == 0 && kind_ != Kind::Leak && kind_ != Kind::Race && has_stall(before) &&
+       !has_stall(edited) && can_race(edited, backend()))) {
     return std::nullopt;
   }
   Case candidate = best;
@@ -160,10 +161,10 @@ Candidates<Case>::Passes CaseCandidates::openings() const {
   }
   passes.push_back(opening("spell out the stress", [this, compiles](const Best<Case>& best) {
     const Program& program = best.candidate.program;
-    const bool is_no_race =
-        best.rate >= 1 &&
-        (kind_ == Kind::Leak || (compiles && (features_of(program) - kSpellings).empty()));
-    return is_no_race ? std::vector<Program>() : plain_boosts(program, backend());
+    const bool needs_no_luck =
+        best.rate >= 1 && (kind_ == Kind::Leak || kind_ == Kind::Race ||
+                           (compiles && (features_of(program) - kSpellings).empty()));
+    return needs_no_luck ? std::vector<Program>() : plain_boosts(program, backend());
   }));
   return passes;
 }

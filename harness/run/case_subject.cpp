@@ -41,8 +41,8 @@ Effort CaseSubject::effort(Kind kind) const {
                 .measured_runs = 20,
                 .measured_runs_if_rare = 300};
   // A failure that ends the worker costs a restart each time, a compiler's error a compilation,
-  // and a leak a collection on every pass.
-  if (kind == Kind::Hang || kind == Kind::Crash || kind == Kind::Leak ||
+  // and a leak a collection on every pass. A race needs no luck.
+  if (kind == Kind::Race || kind == Kind::Hang || kind == Kind::Crash || kind == Kind::Leak ||
       (kind == Kind::Error && backend_.pack > 0)) {
     effort.failures_to_estimate = 2;
     effort.short_streak = effort.long_streak = 1;

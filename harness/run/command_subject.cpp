@@ -91,15 +91,16 @@ void CommandSubject::learn_from(Run run) {
   }
 }
 
+Duration CommandSubject::timeout() const {
+  return setup_.timeout.value_or(kTimeoutFactor * slowest_calm_run_ + kTimeoutMargin);
+}
+
 Run CommandSubject::run(const Actions& actions, bool trace_memory) {
   // Nothing tells how long a first run takes, or one that takes a stack at every allocation.
-  const Duration timeout = executions_ == 0 || trace_memory
-                               ? kFirstTimeout
-                               : kTimeoutFactor * slowest_calm_run_ + kTimeoutMargin;
+  const Duration limit =
+      executions_ == 0 || trace_memory ? setup_.timeout.value_or(kFirstTimeout) : timeout();
   const bool many_streams = std::popcount(calm_run_.counts.streams_used) > kStreamsInDefaultQueues;
-  Run run =
-      run_once(setup_, actions,
-               {setup_.timeout.value_or(timeout), many_streams && !actions.empty(), trace_memory});
+  Run run = run_once(setup_, actions, {limit, many_streams && !actions.empty(), trace_memory});
   ++executions_;
   const StressCounts effects = stress_in(run);
   for (const Stress mode : all_of<Stress>()) {

@@ -9,6 +9,11 @@
 
 namespace gpufuzz::exec {
 
+/// For a command whose runs have `timings`.
+constexpr std::string_view kAutotuningWarning =
+    "the program times its own GPU work, as an autotuner does, so a stall can make it pick another "
+    "algorithm, which rounds differently";
+
 class CommandSubject final : public Subject {
  public:
   /// Calm runs that are compared with each other before any difference from them is believed.
@@ -36,6 +41,9 @@ class CommandSubject final : public Subject {
   /// Every run has a process of its own already.
   void restart(size_t /*lane*/) override {}
   Effort effort(Kind kind) const override;
+
+  /// How long a run may take, once there have been some without stress.
+  Duration timeout() const;
 
   const Setup& setup() const { return setup_; }
   /// The last calm run that succeeded or, if the command ran out of memory, that one.

@@ -27,7 +27,8 @@ std::string runtime_of(const std::string& backend) {
 }
 
 TargetChoice TargetChoice::of(const Header& header) {
-  return {header.backend, "", header.faults, header.careless, header.require_eviction};
+  return {header.backend,          "",          header.faults, header.careless,
+          header.require_eviction, header.races};
 }
 
 std::string TargetChoice::name() const {
@@ -37,6 +38,7 @@ std::string TargetChoice::name() const {
 TargetChoice TargetChoice::over(const TargetChoice& weaker) const {
   TargetChoice merged = *this;
   merged.require_eviction |= weaker.require_eviction;
+  merged.races |= weaker.races;
   if (backend.empty() && worker.empty()) {
     merged.backend = weaker.backend;
     merged.worker = weaker.worker;
@@ -54,6 +56,7 @@ Target::Target(const TargetChoice& choice) : choice_(choice) {
     spec_ = std::move(specs[i]);
     spec_.start.faults = choice.faults.value_or(std::vector<std::string>());
     spec_.start.careless = choice.careless;
+    spec_.start.races = choice.races;
     spec_.environment = choice.environment;
     const auto begun = Clock::now();
     try {
@@ -73,7 +76,7 @@ Target::Target(const TargetChoice& choice) : choice_(choice) {
 }
 
 std::string Target::label() const {
-  return name() +
+  return name() + (choice_.races ? " under the race checker" : "") +
          (spec_.start.faults.empty() ? "" : " with the fault " + join(spec_.start.faults, ",")) +
          (choice_.careless
               ? " as a positive control (careless: not " + one_line(capabilities_.careless) + ")"
@@ -82,6 +85,7 @@ std::string Target::label() const {
 
 Header Target::header() const {
   Header header{{}, spec_.backend, spec_.start.faults, choice_.careless, choice_.require_eviction};
+  header.races = choice_.races;
   for (const auto& [what, version] : capabilities_.versions) {
     std::string word = one_line(what);
     std::ranges::replace_if(

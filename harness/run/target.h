@@ -15,6 +15,7 @@ struct TargetChoice {
   std::optional<std::vector<std::string>> faults;
   bool careless = false;
   bool require_eviction = false;
+  bool races = false;
   Environment environment;  ///< For its workers.
 
   static TargetChoice of(const Header& header);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "harness/races/race_text.h"
 #include "program/memory_needs.h"
 
 namespace gpufuzz {
@@ -97,6 +98,10 @@ Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
   } else if (execution.fate == Execution::Fate::TimedOut) {
     verdict.kind = Kind::Hang;
     verdict.detail = "the worker did not answer by its deadline";
+  } else if (!report.races.empty()) {
+    verdict.kind = Kind::Race;
+    verdict.race = std::make_shared<const races::Race>(report.races.front());
+    verdict.detail = exec::hazard_of(*verdict.race) + ": " + exec::outline_race(*verdict.race);
   } else if (report.status == Report::Status::Rejected) {
     verdict.kind = Kind::Error;
     verdict.detail = std::string(kRejectedPreamble) + one_line(report.message);

@@ -29,6 +29,7 @@ struct Verdict {
   std::string log;       ///< The end of the worker's output, if the run did not end normally.
   std::vector<uint64_t> memory;              ///< Of a leak: the bytes in use at each `measure`.
   std::shared_ptr<const exec::Run> command;  ///< Of a command: its output and its trace.
+  std::shared_ptr<const races::Race> race;   ///< Of a case: the first that it showed.
 };
 
 Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "backends/preload/control.h"
+#include "backends/preload/race_checker.h"
 
 namespace gpufuzz {
 namespace {
@@ -13,6 +13,9 @@ namespace {
 /// The slowest runtimes take 20 s to reach their first kernel, and far more on a cold file system.
 constexpr auto kStartDeadline = std::chrono::minutes(5);
 constexpr size_t kLogTail = 16 << 10;
+constexpr uint64_t kRaceTraceBytes = 64 << 20;
+/// Patched kernels run up to this much slower, and a kernel is patched when it is first used.
+constexpr int kCheckerSlowdown = 20;
 
 std::string last_line(const std::string& log) { return one_line(split(trim(log), '\n').back()); }
 
@@ -30,17 +33,26 @@ preload::RunPlan driver_plan(const Settings& settings, StressModes modes) {
 Worker::Worker(const WorkerSpec& spec)
     : name_(spec.backend == kOwnWorker ? "the worker " + in_quotes(join(spec.command, " "))
                                        : spec.backend),
+      is_checked_(spec.preload && spec.start.races),
       log_(make_memory_file()) {
   fcntl(log_.get(), F_SETFL, O_APPEND);
+  Environment added = spec.environment;
+  if (is_checked_) {
+    try {
+      added.merge(preload::race_checker_environment(spec.command.front()));
+    } catch (const EnvironmentError& error) {
+      throw BackendMissing(name_ + " cannot be checked: " + error.what());
+    }
+  }
   if (spec.preload) {
-    control_ = std::make_unique<preload::Control>();
+    control_ = std::make_unique<preload::Control>(0, is_checked_ ? kRaceTraceBytes : 0);
   }
   const Descriptor arrays = make_memory_file();
   {
     Pipe requests = make_pipe();
     Pipe replies = make_pipe();
     const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    auto environment = control_ ? control_->environment(spec.environment) : spec.environment;
+    auto environment = control_ ? control_->environment(added) : added;
     if (!spec.gpu.empty()) {
       environment["CUDA_VISIBLE_DEVICES"] = spec.gpu;
     }
@@ -86,6 +98,15 @@ void Worker::greet(const WorkerSpec& spec) {
   capabilities_ = std::get<Capabilities>(std::move(reply));
   if (capabilities_.footprint > 0) {
     channel_->prefer_spinning();
+  }
+  if (spec.start.races && !capabilities_.checks_races) {
+    if (capabilities_.footprint == 0) {
+      throw InputError(name_ + " does not run on a GPU, so --races has nothing to check");
+    }
+    // The trace does not say which of several cases a race belongs to.
+    capabilities_.in_flight = 1;
+    capabilities_.run_deadline *= kCheckerSlowdown;
+    capabilities_.idle_deadline *= kCheckerSlowdown;
   }
   for (const std::string& fault : spec.start.faults) {
     if (std::ranges::count(capabilities_.faults, fault) == 0) {
@@ -221,6 +242,20 @@ Execution Worker::await_answers(const Flying& flying) {
   return ran;
 }
 
+void Worker::add_races(Execution& execution) {
+  // After a kernel has failed, the work behind it never ends.
+  const bool is_sound = execution.report.status == Report::Status::Done && !execution.report.spent;
+  if (!control_->await_checker(Clock::now() +
+                               (is_sound ? capabilities_.run_deadline : std::chrono::seconds(1)))) {
+    execution.report.spent = true;
+  }
+  for (preload::TracedRace& traced : preload::races_in(control_->trace())) {
+    if (!traced.race.across_threads) {
+      execution.report.races.push_back(std::move(traced.race));
+    }
+  }
+}
+
 Execution Worker::collect() {
   const Flying flying = std::move(flying_.front());
   flying_.pop_front();
@@ -234,6 +269,9 @@ Execution Worker::collect() {
     execution.fate = Execution::Fate::TimedOut;
   } catch (const ProtocolError& error) {
     throw EnvironmentError(name_ + " broke the protocol: " + error.what());
+  }
+  if (is_checked_ && execution.fate == Execution::Fate::Answered) {
+    add_races(execution);
   }
   if (control_ && flying_.empty()) {
     const preload::RunCounts counts = control_->end_run();

@@ -79,9 +79,11 @@ class Worker {
   Execution await_answers(const Flying& flying);
   Execution await_answer(const Flying& flying, Duration limit);
   void watch_for_idleness(Duration longest, Clock::time_point deadline);
+  void add_races(Execution& execution);
   std::string cause_of_death(std::optional<Ending>& ending) const;
 
   std::string name_;
+  bool is_checked_ = false;  ///< By the race checker for real GPUs.
   Descriptor log_;
   std::unique_ptr<preload::Control> control_;
   std::optional<Process> process_;

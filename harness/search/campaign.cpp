@@ -18,7 +18,7 @@ namespace {
 constexpr double kTriageShare = 0.3;
 
 /// What is known of a campaign before its backend has started.
-Summary planned_summary(const CampaignOptions& options) {
+Summary planned_summary(const CampaignOptions& options, bool races) {
   Summary summary{.seed = options.seed,
                   .role = options.canary ? Role::Canary : Role::Search,
                   .started = utc_now()};
@@ -30,6 +30,9 @@ Summary planned_summary(const CampaignOptions& options) {
     std::vector<std::string> flags = options.generation.flags();
     if (options.cases) {
       flags.push_back("--cases " + std::to_string(*options.cases));
+    }
+    if (races) {
+      flags.emplace_back("--races");
     }
     summary.plan = {options.shard, options.shards, join(flags, " ")};
   }
@@ -116,7 +119,7 @@ class Campaign {
 
   Summary first_summary() const {
     const Header header = target_.header();
-    Summary summary = planned_summary(options_);
+    Summary summary = planned_summary(options_, target_.header().races);
     summary.backend = target_.name();
     summary.versions = header.seen;
     summary.faults = header.faults;
@@ -377,7 +380,7 @@ class Campaign {
 void report_failed_start(const TargetChoice& choice, const CampaignOptions& options,
                          const EnvironmentError& error) {
   if (options.out_named) {
-    Summary summary = planned_summary(options);
+    Summary summary = planned_summary(options, choice.races);
     summary.backend = choice.name();
     summary.faults = choice.faults.value_or(Names());
     summary.careless = choice.careless;

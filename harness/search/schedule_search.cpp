@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "harness/races/race_finding.h"
 #include "harness/reduce/reducer.h"
 #include "harness/reduce/schedule_candidates.h"
 #include "harness/search/schedule_strategy.h"
@@ -27,6 +28,7 @@ class Search {
     try {
       if (start()) {
         console_.say(std::string(trim(describe_calm_runs(subject_))));
+        aim_at_races();
         find_and_reduce();
       } else {
         outcome_.finding = calm_out_of_memory(subject_);
@@ -61,6 +63,38 @@ class Search {
     const TimeSheet::Entry booked(time_, Activity::Start);
     console_.keep_alive("running the command without stress");
     return subject_.start();
+  }
+
+  /// One run under the race checker says which launches are worth a stall. Without the checker,
+  /// the search goes on as if there were no race.
+  void aim_at_races() {
+    if (!options_.modes.has(Stress::Stall)) {
+      return;
+    }
+    const TimeSheet::Entry booked(time_, Activity::Search);
+    Setup checked = options_.setup;
+    checked.races = RaceScope::All;
+    checked.timeout = subject_.timeout();
+    try {
+      const std::vector<RaceFinding> races = run_checked(checked, {}).findings;
+      for (const RaceFinding& race : races) {
+        if (const std::vector<StallRule> stalls = stalls_for(race); !stalls.empty()) {
+          aimed_.push_back(stalls.front());
+          console_.say("predicted: " + race.detail());
+        }
+      }
+    } catch (const EnvironmentError& error) {
+      console_.say(std::string("stalls are not aimed at races: ") + error.what());
+    }
+  }
+
+  /// The aimed stalls come first, and take at most half of the runs.
+  Actions next_actions(int runs) {
+    const int64_t aimed = std::min<int64_t>(std::ssize(aimed_), runs / 2);
+    if (outcome_.stressed_runs < aimed) {
+      return {aimed_[outcome_.stressed_runs]};
+    }
+    return propose(outcome_.stressed_runs - aimed, options_.modes, subject_.calm_run().counts);
   }
 
   /// Searches until a finding is new. A known one is noted, and the search goes on.
@@ -119,8 +153,7 @@ class Search {
     search_start_ = search_start_.value_or(Clock::now());
     while (!options_.modes.empty() && outcome_.stressed_runs < runs && !confirmed_ &&
            (!options_.time || Clock::now() - *search_start_ < *options_.time)) {
-      const Actions actions =
-          propose(outcome_.stressed_runs, options_.modes, subject_.calm_run().counts);
+      const Actions actions = next_actions(runs);
       console_.keep_alive("in stressed run " + std::to_string(outcome_.stressed_runs + 1));
       Verdict verdict = subject_.prepare(actions)({});
       ++outcome_.stressed_runs;
@@ -208,6 +241,7 @@ class Search {
   const Clock::time_point start_ = Clock::now();
   CommandSubject subject_;
   Outcome outcome_;
+  std::vector<StallRule> aimed_;
   std::optional<Tally> confirmed_;  ///< The runs in which the finding was seen again.
   Actions unshrunk_;                ///< The schedule of those runs.
   std::optional<Clock::time_point> search_start_;

@@ -33,6 +33,10 @@ std::string describe_exec_finding(const ExecFinding& finding, const CommandSubje
             : fmt::format("fails {}/{}", finding.measured.fails, finding.measured.runs),
         calm.fails, calm.runs, explain(finding.reduced, *finding.failure.command).text);
   }
+  if (subject.calm_run().counts.timings > 0 && finding.failure.kind == Kind::Mismatch &&
+      modes_of(finding.reduced).has(Stress::Stall)) {
+    text += "\nThis may be no bug: " + std::string(kAutotuningWarning) + ".\n";
+  }
   return text + (finding.memory_report.empty() ? "" : "\n" + finding.memory_report);
 }
 
@@ -90,6 +94,9 @@ std::string describe_calm_runs(const CommandSubject& subject) {
       counted(std::popcount(run.counts.streams_used), "stream"), rough_size(run.counts.peak_bytes));
   if (!run.warning.empty()) {
     text += "calm: " + run.warning + "\n";
+  }
+  if (run.counts.timings > 0) {
+    text += "calm: " + std::string(kAutotuningWarning) + "\n";
   }
   if (const size_t varying = subject.varying_words(); varying > 0) {
     text += fmt::format("calm: the output varies anyway in {}, where a wrong value can hide\n",

@@ -1,5 +1,6 @@
 #include "harness/triage/record.h"
 
+#include "harness/races/race_text.h"
 #include "program/files.h"
 #include "program/print.h"
 
@@ -74,6 +75,11 @@ Finding write_finding(const Draft& draft, const std::filesystem::path& folder) {
       !log.empty()) {
     const auto name = std::filesystem::path(finding.original).replace_extension("log");
     attachments.insert(attachments.begin(), {{std::string(kLogLabel), name}, log});
+  }
+  if (failure.race) {
+    const auto name = std::filesystem::path(finding.original).replace_extension("race.txt");
+    attachments.push_back(
+        {{std::string(kRaceLabel), name}, exec::describe_race(*failure.race, "")});
   }
   for (const auto& [file, text] : attachments) {
     write_file(folder / file.path, text);

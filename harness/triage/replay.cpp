@@ -72,6 +72,10 @@ class ReplayRun {
   using Outcome = Replayed::Outcome;
   using Entries = std::vector<std::pair<Entry, Stored>>;
 
+  static bool is_expected(const Verdict& failure, const ManifestRow& row) {
+    return failure.kind && row.expect && shows_as(*failure.kind, *row.expect);
+  }
+
   static Outcome outcome_of(bool fails, bool as_expected, const ManifestRow& row) {
     if (fails) {
       return as_expected ? Outcome::AsExpected : Outcome::Failed;
@@ -102,8 +106,10 @@ class ReplayRun {
       console_.keep_alive("replaying " + entry.row.path.string());
       if (const Case* stored_case = std::get_if<Case>(&stored)) {
         replay_or_skip(entry, *stored_case, entries);
+      } else if (const auto& schedule = std::get<exec::Schedule>(stored); schedule.setup.races) {
+        replay_race(entry.row, schedule, entries);
       } else {
-        replay_schedule(entry.row, std::get<exec::Schedule>(stored));
+        replay_schedule(entry.row, schedule);
       }
     }
     if (entries.size() != 1 || entries[0].first.listed) {
@@ -217,7 +223,7 @@ class ReplayRun {
       ++undetermined_;
       return skip(row, "no element of its outputs is determined, so any value would pass");
     }
-    const Outcome outcome = outcome_of(tally.fails > 0, tally.failure.kind == row.expect, row);
+    const Outcome outcome = outcome_of(tally.fails > 0, is_expected(tally.failure, row), row);
     summary_.backend =
         summary_.backend.empty() || summary_.backend == target.name() ? target.name() : "several";
     const std::string label =
@@ -263,6 +269,29 @@ class ReplayRun {
     console_.say(std::string(trim(exec::describe_outcome(outcome, subject))));
   }
 
+  void replay_race(const ManifestRow& row, const exec::Schedule& schedule, const Entries& entries) {
+    std::vector<Signature> expected_elsewhere;
+    for (const auto& other : entries) {
+      const ManifestRow& listed = other.first.row;
+      if (const auto signature = listed.expect == Kind::Race && listed.path != row.path
+                                     ? exec::signature_in(read_text_file(listed.path))
+                                     : std::nullopt) {
+        expected_elsewhere.push_back(*signature);
+      }
+    }
+    const auto own = exec::signature_in(read_text_file(row.path));
+    const auto found = exec::replay_race(schedule, own, expected_elsewhere, console_);
+    ManifestRow cited = row;
+    // Another race in its place is not the one that is expected.
+    cited.expect = found && own && found->signature != *own ? std::nullopt : row.expect;
+    const std::string id =
+        found
+            ? record(cited, exec::draft_of(*found, schedule.setup, folder_, next_name(".schedule")))
+            : "";
+    note({row.path, "exec", outcome_of(found.has_value(), cited.expect == Kind::Race, row),
+          "a check for races", row.note, id});
+  }
+
   std::string next_name(const char* extension) const {
     return "case-" + std::to_string(summary_.findings.size()) + extension;
   }
@@ -272,7 +301,7 @@ class ReplayRun {
     Finding& finding = draft.finding;
     finding.original = finding.reduced;
     // What a command prints decides its kind of failure, so for a schedule any kind will do.
-    finding.known = draft.first.command ? row.expect.has_value() : draft.first.kind == row.expect;
+    finding.known = draft.first.command ? row.expect.has_value() : is_expected(draft.first, row);
     draft.cite(row);
     return summary_.findings.emplace_back(write_finding(draft, folder_)).id;
   }

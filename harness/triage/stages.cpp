@@ -115,7 +115,7 @@ class Stages {
   Staged as_unrepeated() {
     // A wrong value or a fault in the worker is the runtime's doing even if it is seen only once.
     // The other kinds can come from a busy or a shared machine.
-    constexpr EnumSet<Kind> kConclusive{Kind::Mismatch, Kind::EarlyFree, Kind::Crash};
+    constexpr EnumSet<Kind> kConclusive{Kind::Mismatch, Kind::EarlyFree, Kind::Crash, Kind::Race};
     if (suspect_.left.failure.killed || !kConclusive.has(symptom_.kind)) {
       return {Staged::Result::Lost};
     }
@@ -193,7 +193,9 @@ class Stages {
     }
     staged_.draft.identify(setting_.target.name(), signature);
     staged_.signature = std::move(signature);
-    if (setting_.reduce && !out_of_time_ && !repro.candidate.header.careless) {
+    // A script checks values, and a reduced race has lost the stalls that would spoil any.
+    if (setting_.reduce && !out_of_time_ && !repro.candidate.header.careless &&
+        symptom_.kind != Kind::Race) {
       staged_.to_export = repro.candidate;
     }
     return finish(repro);

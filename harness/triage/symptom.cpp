@@ -62,6 +62,9 @@ bool Symptom::describes(const Verdict& verdict) const {
 }
 
 Symptom symptom_of(Kind kind, std::string_view detail) {
+  if (kind == Kind::Race) {
+    return {kind, general_form(detail.substr(0, detail.find(':')))};
+  }
   if (kind != Kind::Error && kind != Kind::Crash) {
     return {kind};
   }

@@ -20,7 +20,7 @@ struct Spelling<Magnitude> {
 struct Symptom {
   Kind kind = Kind::Mismatch;
   /// Of an error or a crash, with its codes but without addresses and sizes. The word `*` stands
-  /// for any word. If it is empty, any message will do.
+  /// for any word. Of a race, which access comes too early. If it is empty, any message will do.
   std::string message;
   std::optional<Magnitude> magnitude;  ///< Nothing if it does not matter.
 

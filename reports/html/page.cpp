@@ -61,7 +61,9 @@ std::string html_pictures(const ShownFinding& shown) {
   if (!finding.memory.measured.empty()) {
     text += "<h3>Memory in use</h3>\n" + growth_figure(finding.memory.measured);
   }
-  if (finding.lazy) {
+  if (!shown.race.empty()) {
+    text += "<h3>Both accesses, and what really ran</h3>\n" + element("pre", shown.race) + "\n";
+  } else if (finding.lazy) {
     text += element("p",
                     "There is no timeline, because this runtime picks its own order, streams and "
                     "frees. The case's launch numbers count from the start of a run.");

@@ -95,7 +95,7 @@ void Judge::count_unseen(const Recording& recording) {
   } else if (recording.tensor_copies.stores) {
     reporter_.add_unseen(name, Unseen::kTensorStores);
   } else if (recording.task->footprint.empty()) {
-    reporter_.add_unseen(name, Unseen::kEverything);
+    reporter_.add_unseen(name, Unseen::kNoAccess);
   }
 }
 

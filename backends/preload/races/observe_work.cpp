@@ -50,7 +50,7 @@ Result RaceObserver::destroy_graph(GraphExec graph, const Call& call) {
 
 void RaceObserver::add_stray(std::string_view kernel) {
   ++(*services_.shared)[Counter::kCheckedKernels];
-  judge_.reporter().add_unseen(kernel, Unseen::kEverything);
+  judge_.reporter().add_unseen(kernel, Unseen::kUnpatched);
 }
 
 Result RaceObserver::call_driver(const Call& call) {

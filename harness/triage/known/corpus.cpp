@@ -17,7 +17,9 @@ bool applies_to(const KnownCase& known, const Target& target) {
   return known.row.expect && (backend == here.backend || backend == runtime_of(here.backend)) &&
          known.row.is_for_worker(target.name()) &&
          std::ranges::includes(here.faults, choice.faults.value_or(Names())) &&
-         (!choice.careless || here.careless) && (!choice.require_eviction || here.require_eviction);
+         (!choice.careless || here.careless) &&
+         (!choice.require_eviction || here.require_eviction) &&
+         (here.races || known.row.expect != Kind::Race);
 }
 
 bool has_magnitude(const Verdict& failure, const Signature& signature) {
@@ -59,7 +61,10 @@ CheckedCase check_known_case(const KnownCase& known, CaseSubject& subject, Durat
   const Tester tester(subject, signature.symptom, Deadline::after(time));
   CheckedCase checked{tester.check(*experiment, stored.header.rate)};
   const Tally& tally = checked.tally;
-  if (tally.fails == 0) {
+  if (tally.fails == 0 && tally.others > 0 && shows_as(*tally.other.kind, *known.row.expect)) {
+    checked.tally = {tally.others, tally.runs, tally.other};
+    checked.signature = work_out_signature(stored, tally, subject, time);
+  } else if (tally.fails == 0) {
     checked.instead = tally.others > 0 ? "fails in another way: " + tally.other.detail
                                        : describe_rate(0, tally.runs);
   } else if (!has_magnitude(tally.failure, signature)) {

@@ -98,12 +98,17 @@ void observe(Case& added, Addition& addition, Replayer& replayer, const TargetCh
   // The manifest has no column for these.
   header.careless = choice.careless;
   header.require_eviction = choice.require_eviction;
+  header.races = choice.races;
 }
 
 void observe(const exec::Schedule& added, Addition& addition, Console& console) {
   addition.row.choice.backend = kExecBackend;
   addition.signature = exec::signature_in(read_text_file(addition.source));
-  if (!addition.signature) {
+  if (!addition.signature && added.setup.races) {
+    if (const auto found = exec::replay_race(added, std::nullopt, {}, console)) {
+      addition.signature = found->signature;
+    }
+  } else if (!addition.signature) {
     exec::CommandSubject subject(added.setup);
     if (const auto finding =
             exec::replay_schedule(subject, added.actions, std::nullopt, console).finding) {
@@ -134,6 +139,13 @@ std::string with_signature(const std::string& text, const std::optional<Signatur
   return join(lines, "\n");
 }
 
+/// The races of one command have the same schedule, and differ in their signatures alone.
+bool is_other_race(const fs::path& path, const Addition& addition) {
+  const auto* added = std::get_if<exec::Schedule>(&addition.stored);
+  return added != nullptr && added->setup.races &&
+         exec::signature_in(read_text_file(path)) != addition.signature;
+}
+
 bool is_same(const Stored& one, const Stored& other) {
   const auto essence = [](Stored stored) {
     if (auto* found = std::get_if<Case>(&stored)) {
@@ -161,7 +173,8 @@ fs::path place_in(const fs::path& corpus, const Addition& addition) {
   for (int number = 1;; ++number) {
     fs::path path = corpus / (name + number_suffix(number) + extension);
     try {
-      if (!fs::exists(path) || is_same(read_stored(path, true), addition.stored)) {
+      if (!fs::exists(path) ||
+          (is_same(read_stored(path, true), addition.stored) && !is_other_race(path, addition))) {
         return path;
       }
     } catch (const InputError&) {

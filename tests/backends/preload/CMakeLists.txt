@@ -1,6 +1,6 @@
 # A libcuda.so.1 for machines without a GPU. It has a folder of its own, so that only a program
 # that is pointed there finds it.
-add_library(gpufuzz_stand_in SHARED stand_in/device.cpp stand_in/driver.cpp)
+add_library(gpufuzz_stand_in SHARED stand_in/device.cpp stand_in/driver.cpp stand_in/patches.cpp)
 set_target_properties(gpufuzz_stand_in PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1
@@ -24,6 +24,12 @@ if(CUDAToolkit_FOUND)
   target_include_directories(gpufuzz_preload_signatures SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(gpufuzz_preload_signatures PRIVATE gpufuzz_options)
   add_dependencies(gpufuzz-tests gpufuzz_preload_signatures)
+  if(TARGET gpufuzz_races)
+    target_sources(gpufuzz_stand_in PRIVATE stand_in/sanitizer.cpp)
+    set_source_files_properties(stand_in/sanitizer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    target_include_directories(gpufuzz_stand_in SYSTEM PRIVATE
+      ${GPUFUZZ_SANITIZER_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+  endif()
 else()
   message(STATUS "No CUDA Toolkit: the preloaded library's signatures are not checked")
 endif()

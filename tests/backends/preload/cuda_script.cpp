@@ -7,6 +7,7 @@
 // event. A call that fails ends the program with status 1, unless its statement starts with `try`.
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -27,7 +28,8 @@ namespace {
 
 using namespace preload;
 
-/// `scale::twice(unsigned*, unsigned const*)` doubles a word, and `linger` takes its time.
+/// `scale::twice(unsigned*, unsigned const*)` doubles a word, `bump` adds 1 to one atomically, and
+/// `linger` takes its time.
 constexpr const char* kKernels = R"(
 .version 4.0
 .target sm_50
@@ -40,6 +42,11 @@ constexpr const char* kKernels = R"(
   ld.u32 %word, [%from];
   add.u32 %word, %word, %word;
   st.u32 [%to], %word;
+}
+.visible .entry bump(.param .u64 word) {
+  .reg .u64 %word;
+  ld.param.u64 %word, [word];
+  red.add.u32 [%word], 1;
 }
 .visible .entry linger(.param .u64 nanoseconds) {
   .reg .u64 %end, %now;
@@ -140,6 +147,7 @@ void start_context() {
   cu("cuModuleLoadData", &module, kKernels);
   cu("cuModuleGetFunction", &handles["twice"], module, "_ZN5scale5twiceEPjPKj");
   cu("cuModuleGetFunction", &handles["linger"], module, "linger");
+  cu("cuModuleGetFunction", &handles["bump"], module, "bump");
 }
 
 void allocate_virtual(Buffer& buffer) {
@@ -223,7 +231,7 @@ struct Ordered {
 };
 
 void launch(const std::string& kernel) {
-  uint64_t first = kernel == "twice" ? address() : number() * 1'000'000;
+  uint64_t first = kernel != "linger" ? address() : number() * 1'000'000;
   uint64_t second = kernel == "twice" ? address() : 0;
   void* values[] = {&first, &second};
   cu("cuLaunchKernel", handles[kernel], 1, 1, 1, 1, 1, 1, 0, stream(), values, nullptr);
@@ -246,6 +254,31 @@ void end_capture() {
   cu("cuGraphGetNodes", graph, nullptr, &nodes);
   cu("cuGraphInstantiateWithFlags", &handles["graph"], graph, uint64_t{0});
   std::cout << nodes << " nodes\n";
+}
+
+void add_view() {
+  Buffer& view = buffers[word()];
+  view = buffers.at(word());
+  view.address += number();
+}
+
+/// The callback writes a word of pinned memory.
+void queue_callback() {
+  const Address target = address();
+  const HostFunction write = [](void* at) { *static_cast<uint32_t*>(at) = 9; };
+  cu("cuLaunchHostFunc", stream(), write, target);
+}
+
+void time_stream() {
+  void* timed = stream();
+  void* marks[2] = {};
+  for (void*& mark : marks) {
+    cu("cuEventCreate", &mark, 0);
+    cu("cuEventRecord", mark, timed);
+  }
+  float milliseconds = 0;
+  while (attempt("cuEventElapsedTime", &milliseconds, marks[0], marks[1]) == kNotReady) {
+  }
 }
 
 void print_card() {
@@ -313,6 +346,17 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"old-reset", reset_as_cudart_does},
     {"twice", [] { launch("twice"); }},
     {"linger", [] { launch("linger"); }},
+    {"bump", [] { launch("bump"); }},
+    {"view", add_view},
+    {"callback", queue_callback},
+    {"time", time_stream},
+    {"free-at-once", [] { cu("cuMemFree_v2", address()); }},
+    {"free-on", [] { Ordered{"cuMemFreeAsync", address(), stream()}; }},
+    {"upload", [] { uint32_t from = 1; cu("cuMemcpyHtoD_v2", address(), &from, 4UL); }},
+    {"write-value", [] { Ordered{"cuStreamWriteValue32_v2", stream(), address(), number(), 0}; }},
+    {"wait-value", [] { Ordered{"cuStreamWaitValue32_v2", stream(), address(), number(), 0}; }},
+    {"exit-at-once", [] { _exit(0); }},
+    {"write-to-code", [] { *reinterpret_cast<volatile char*>(&nap) = 0; }},
     {"set", [] { Ordered{"cuMemsetD32Async", address(), uint32_t(number()), 1UL, stream()}; }},
     {"copy", [] { Ordered{"cuMemcpyAsync", address(), address(), 4UL, stream()}; }},
     {"fetch", [] { uint32_t to = 0; Ordered{"cuMemcpyAsync", &to, address(), 4UL, stream()}; }},

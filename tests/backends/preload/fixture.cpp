@@ -4,7 +4,10 @@
 
 namespace gpufuzz::testing {
 
-Environment stand_in_environment() { return {{"LD_LIBRARY_PATH", companion_file("stand-in")}}; }
+Environment stand_in_environment() {
+  return {{"LD_LIBRARY_PATH", companion_file("stand-in")},
+          {"GPUFUZZ_SANITIZER", companion_file("stand-in/libcuda.so.1")}};
+}
 
 std::vector<std::string> script_command(const std::string& script, const std::string& route) {
   return {companion_file("gpufuzz-cuda-script"), route, script};

@@ -9,7 +9,7 @@
 
 namespace gpufuzz::testing {
 
-/// What makes a child load the stand-in for the driver.
+/// What makes a child load the stand-in for the driver, which stands in for the Sanitizer API too.
 Environment stand_in_environment();
 
 /// The command that runs `script`; cuda_script.cpp lists the statements.

@@ -62,6 +62,7 @@ static_assert(kLookUpPerThread == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
 static_assert(kNonBlocking == CU_STREAM_NON_BLOCKING);
 static_assert(kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
 static_assert(kRegisterMapped == CU_MEMHOSTREGISTER_DEVICEMAP);
+static_assert(kRegisterReadOnly == CU_MEMHOSTREGISTER_READ_ONLY);
 static_assert(kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(kHeapLimit == CU_LIMIT_MALLOC_HEAP_SIZE);
 static_assert(kMemoryTypeAttribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
@@ -76,6 +77,29 @@ static_assert(kExtraBufferSize == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
 static_assert(offsetof(LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
 static_assert(offsetof(AllocationProperties, location) == offsetof(CUmemAllocationProp, location));
 static_assert(sizeof(Access) == sizeof(CUmemAccessDesc));
+
+constexpr bool same(int ours, int theirs) { return ours == theirs; }
+static_assert(same(kKernelNode, CU_GRAPH_NODE_TYPE_KERNEL) &&
+              same(kCopyNode, CU_GRAPH_NODE_TYPE_MEMCPY));
+static_assert(same(kMemsetNode, CU_GRAPH_NODE_TYPE_MEMSET) &&
+              same(kHostNode, CU_GRAPH_NODE_TYPE_HOST));
+static_assert(same(kEmptyNode, CU_GRAPH_NODE_TYPE_EMPTY) &&
+              same(kWaitNode, CU_GRAPH_NODE_TYPE_WAIT_EVENT));
+static_assert(same(kRecordNode, CU_GRAPH_NODE_TYPE_EVENT_RECORD));
+static_assert(same(kAllocationNode, CU_GRAPH_NODE_TYPE_MEM_ALLOC) &&
+              same(kFreeNode, CU_GRAPH_NODE_TYPE_MEM_FREE));
+
+static_assert(sizeof(ValueOperation) == sizeof(CUstreamBatchMemOpParams));
+static_assert(offsetof(ValueOperation, flags) ==
+              offsetof(CUstreamBatchMemOpParams, waitValue.flags));
+static_assert(same(ValueOperation::kWait32, CU_STREAM_MEM_OP_WAIT_VALUE_32) &&
+              same(ValueOperation::kWait64, CU_STREAM_MEM_OP_WAIT_VALUE_64));
+static_assert(same(ValueOperation::kWrite32, CU_STREAM_MEM_OP_WRITE_VALUE_32) &&
+              same(ValueOperation::kWrite64, CU_STREAM_MEM_OP_WRITE_VALUE_64));
+static_assert(same(ValueOperation::kAtLeast, CU_STREAM_WAIT_VALUE_GEQ) &&
+              same(ValueOperation::kEqual, CU_STREAM_WAIT_VALUE_EQ));
+static_assert(same(ValueOperation::kAnd, CU_STREAM_WAIT_VALUE_AND) &&
+              same(ValueOperation::kNor, CU_STREAM_WAIT_VALUE_NOR));
 
 template <class Ours, class Theirs>
 constexpr bool kSameCopy = sizeof(Ours) == sizeof(Theirs) &&

@@ -2,19 +2,24 @@
 // memory is host memory, zeroed when fresh, and kernels are known by their names.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstring>
 #include <map>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "backends/preload/library/driver_types.h"
 #include "backends/preload/library/hold_kernel.h"
 #include "tests/backends/preload/stand_in/device.h"
+#include "tests/backends/preload/stand_in/patches.h"
 
 namespace gpufuzz::stand_in {
 namespace {
@@ -29,6 +34,7 @@ constexpr size_t kCardBytes = 1 << 30;
 
 struct Kernel {
   std::string name;
+  void* module = nullptr;
   bool loaded = false;
 };
 
@@ -119,16 +125,31 @@ Result load(Kernel& kernel) {
 }
 
 Result launch(Queue& queue, Kernel& kernel, void** values) {
+  using races::device::Use;
   load(kernel);
-  if (kernel.name == kHoldKernelName) {
+  const bool is_patched = on_launch != nullptr && !kernel.name.starts_with("gpufuzz_");
+  const void* patch = is_patched ? on_launch(kernel.module, kernel.name.c_str()) : nullptr;
+  if (kernel.name == races::device::kHarvestKernelName) {
+    run_on(queue, [ring = parameter<races::device::Ring*>(values, 1),
+                   first = parameter<uint32_t>(values, 2),
+                   tickets = parameter<uint32_t>(values, 3)] { harvest(*ring, first, tickets); });
+  } else if (kernel.name == "bump") {
+    run_on(queue, [patch, word = parameter<uint32_t*>(values, 0)] {
+      mark_word(patch, Use::Atomic, word);
+      ++*word;
+    });
+  } else if (kernel.name == kHoldKernelName) {
     submit(queue, spin(parameter<uint64_t>(values, 2), parameter<Signal*>(values, 0),
                        parameter<uint32_t>(values, 1)));
   } else if (kernel.name == "linger") {
     submit(queue, spin(parameter<uint64_t>(values, 0)));
   } else {
-    run_on(queue, [to = parameter<uint32_t*>(values, 0), from = parameter<uint32_t*>(values, 1)] {
-      *to = 2 * *from;
-    });
+    run_on(queue,
+           [patch, to = parameter<uint32_t*>(values, 0), from = parameter<uint32_t*>(values, 1)] {
+             mark_word(patch, Use::Read, from);
+             mark_word(patch, Use::Write, to);
+             *to = 2 * *from;
+           });
   }
   return kSuccess;
 }
@@ -138,8 +159,52 @@ Result fill(Queue& queue, Element* to, Element value, size_t count) {
   return run_on(queue, [=] { std::fill_n(to, count, value); });
 }
 
+/// A copy engine does not go through the host's page tables, and neither does this file.
+void transfer(void* to, const void* from, size_t bytes) {
+  static const int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+  std::vector<char> data(bytes);
+  if (pread(memory, data.data(), bytes, reinterpret_cast<off_t>(from)) < 0 ||
+      pwrite(memory, data.data(), bytes, reinterpret_cast<off_t>(to)) < 0) {
+    std::abort();
+  }
+}
+
+Result load_module(void** module, const char* text) {
+  if (std::getenv("STAND_IN_REJECTS_HOLD") != nullptr &&
+      std::strstr(text, kHoldKernelName) != nullptr) {
+    return kInvalidPtx;
+  }
+  static std::atomic<uintptr_t> modules{0};
+  *module = reinterpret_cast<void*>(++modules);
+  if (on_module_load != nullptr) {
+    on_module_load(*module);
+  }
+  return kSuccess;
+}
+
+/// Like the real driver, it has a thread of its own for them, with all signals blocked.
+Result call_back(Queue& queue, HostFunction function, void* data) {
+  const Flag finished = std::make_shared<bool>(false);
+  std::thread([=, reached = mark(queue)] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    wait_for(reached);
+    function(data);
+    const auto lock = lock_driver();
+    *finished = true;
+  }).detach();
+  submit(queue, [finished] { return *finished; });
+  return kSuccess;
+}
+
+Result upload_from_pageable(Queue& queue, uint32_t* to, const uint32_t* from) {
+  finish(queue);
+  return fill(queue, to, *from, 1);
+}
+
 Result copy(Queue& queue, void* to, const void* from, size_t bytes) {
-  run_on(queue, [=] { std::memcpy(to, from, bytes); });
+  run_on(queue, [=] { transfer(to, from, bytes); });
   return type_of(reinterpret_cast<Address>(to)) == 0 ? finish(queue) : kSuccess;
 }
 
@@ -224,12 +289,9 @@ CALL(cuCtxGetLimit, (size_t* value, int), give(value, heap_bytes))
 CALL(cuCtxSetLimit, (int, size_t value), give(&heap_bytes, value))
 CALL(cuCtxSynchronize, (), (wait_for_all(), kSuccess))
 
-CALL(cuModuleLoadData, (void**, const char* text),
-     std::getenv("STAND_IN_REJECTS_HOLD") != nullptr &&
-             std::strstr(text, kHoldKernelName) != nullptr
-         ? kInvalidPtx : kSuccess)
-CALL(cuModuleGetFunction, (Kernel** kernel, void*, const char* name),
-     give(kernel, new Kernel{name}))
+CALL(cuModuleLoadData, (void** module, const char* text), load_module(module, text))
+CALL(cuModuleGetFunction, (Kernel** kernel, void* module, const char* name),
+     give(kernel, new Kernel{name, module}))
 CALL(cuFuncLoad, (Kernel* kernel), load(*kernel))
 CALL(cuFuncGetName, (const char** name, Kernel* kernel), give(name, kernel->name.c_str()))
 CALL(cuFuncGetParamInfo, (Kernel* kernel, size_t index, size_t*, size_t* bytes),
@@ -250,6 +312,14 @@ TWIN_CALLS(cuEventRecord, _ptsz, (Flag* e, void* s), s, give(e, mark(queue)))
 CALL(cuEventDestroy_v2, (Flag* e), (delete e, kSuccess))
 CALL(cuEventQuery, (Flag* e), (lock_driver(), **e ? kSuccess : kNotReady))
 CALL(cuEventSynchronize, (Flag* e), (wait_for(*e), kSuccess))
+CALL(cuEventElapsedTime, (float* time, Flag* from, Flag* to),
+     (lock_driver(), **from && **to ? give(time, 1) : kNotReady))
+TWIN_CALLS(cuLaunchHostFunc, _ptsz, (void* s, HostFunction f, void* data), s,
+           call_back(queue, f, data))
+TWIN_CALLS(cuStreamWriteValue32_v2, _ptsz, (void* s, uint32_t* at, uint32_t value, unsigned), s,
+           fill(queue, at, value, 1))
+TWIN_CALLS(cuStreamWaitValue32_v2, _ptsz, (void* s, const uint32_t* at, uint32_t value, unsigned),
+           s, (submit(queue, [=] { return *at >= value; }), kSuccess))
 
 CALL(cuStreamIsCapturing, (void* s, int* status), give(status, queue_of(s).capture ? 1 : 0))
 TWIN_CALLS(cuStreamBeginCapture_v2, _ptsz, (void* s, int), s, begin_capture(queue))
@@ -291,6 +361,8 @@ TWIN_CALLS(cuMemsetD32Async, _ptsz, (uint32_t* to, uint32_t value, size_t n, voi
            fill(queue, to, value, n))
 TWIN_CALLS(cuMemcpyAsync, _ptsz, (void* to, const void* from, size_t n, void* s), s,
            copy(queue, to, from, n))
+TWIN_CALLS(cuMemcpyHtoD_v2, _ptds, (uint32_t* to, const uint32_t* from, size_t), nullptr,
+           upload_from_pageable(queue, to, from))
 TWIN_CALLS(cuMemcpyDtoH_v2, _ptds, (void* to, const void* from, size_t n), nullptr,
            copy(queue, to, from, n))
 // clang-format on
