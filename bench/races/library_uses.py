@@ -126,7 +126,7 @@ def lightning_trainer() -> None:
     module = library.LightningModule()
     module.model = perceptron()
 
-    def training_step(batch: Any, _: int) -> Any:
+    def training_step(batch: Any, batch_idx: int = 0) -> Any:
         loss = (module.model(batch[0]) - batch[1]).square().mean()
         module.log("loss", loss, on_epoch=True)
         return loss
@@ -193,11 +193,11 @@ def torch_checkpoint_on_a_side_stream() -> None:
 def torch_asynchronous_checkpoint() -> None:
     checkpoint, model = load("torch.distributed.checkpoint"), perceptron().cuda()
     staging = load("torch.distributed.checkpoint.staging")
-    stager = staging.DefaultStager(staging.StagingOptions())
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(3):
             with torch().no_grad():
                 model[0][0].bias.add_(1)
+            stager = staging.DefaultStager(staging.StagingOptions())
             saving = checkpoint.async_save(
                 model.state_dict(), checkpoint_id=folder, async_stager=stager, no_dist=True
             )
@@ -206,12 +206,14 @@ def torch_asynchronous_checkpoint() -> None:
             saved = {"0.0.bias": torch().empty(64)}
             checkpoint.load(saved, checkpoint_id=folder, no_dist=True)
             print(f"{float(saved['0.0.bias'].sum()):.4f}")
-    stager.close()
+            stager.close()
 
 
 @use
 def numba_streams() -> None:
-    cuda, numpy = load("numba.cuda"), load("numpy")
+    numpy: Any = load("numpy")
+    numpy.row_stack = numpy.vstack  # numba-cuda's compiler asks for it, and NumPy 2.5 has none.
+    cuda = load("numba.cuda")
 
     def double(values: Any) -> None:
         values[cuda.grid(1)] *= 2

@@ -28,7 +28,8 @@ std::string describe_run(const CheckedRun& checked) {
       run.trace.complete ? "" : "the record of the run is incomplete, so races may be missing\n";
   if (!checked.suspects.empty()) {
     text += fmt::format(
-        "{} of accesses are ordered only if one host thread tells another that it has waited; see "
+        "in {} of accesses, the order depends on one host thread telling another that it has "
+        "waited; see "
         "{}\n",
         counted(checked.suspects.size(), "pair"), kSuspectsFile);
   }

@@ -41,10 +41,11 @@ bool is_framework_binary(const std::string& path) {
   return has(path, framework);
 }
 
-/// The CUDA runtime where it is linked statically, and the stubs that nvcc writes for a launch.
+/// The CUDA runtime where it is linked statically, the stubs that nvcc writes for a launch, and
+/// the standard library's templates.
 bool is_launch_plumbing(const std::string& function) {
   static const std::regex plumbing(
-      R"(^(cudaError(_t)? |void )?(_*cuda[A-Zr]|libcudart_|(__wrapper)?__device_stub|_start$))");
+      R"(^(cudaError(_t)? )?(_*cuda[A-Zr]|libcudart_|_start$)|__device_stub| at /usr/include/)");
   return has(function, plumbing);
 }
 
@@ -120,7 +121,9 @@ void add_native_frames(Place& place, const races::Origin& origin, const fs::path
     if (under_python || is_framework_binary(path)) {
       of_framework.push_back(short_name(name) + " (" + one_line(file) + ")");
     } else {
-      place.own.push_back(one_line(name, 400) + " (" + one_line(file) + ")");
+      const size_t at = name.rfind(" at ");
+      place.own.push_back(short_name(name) + (at == std::string::npos ? " (" + one_line(file) + ")"
+                                                                      : name.substr(at)));
       if (place.identity.empty()) {
         name_native_place(place, name, directory);
         // A native program often makes all its launches through one helper.
@@ -156,18 +159,14 @@ Place place_of(const races::Origin& origin, const fs::path& directory) {
 }
 
 std::string short_name(const std::string& mangled) {
-  static const std::regex unnamed(R"(\(anonymous namespace\)::)");
+  static const std::regex noise(R"(\(anonymous namespace\)::|CUB_\w+::| const| at .*)");
   std::string name;
   int depth = 0;
-  for (const char letter : std::regex_replace(demangle(mangled), unnamed, "")) {
-    if (letter == '(' && depth == 0) {
-      break;
-    }
-    depth += letter == '<' ? 1 : 0;
+  for (const char letter : std::regex_replace(demangle(mangled), noise, "")) {
+    depth += letter == '<' || letter == '(' ? 1 : 0;
     name += depth == 0 ? std::string(1, letter) : "";
-    depth -= letter == '>' && depth > 0 ? 1 : 0;
+    depth -= (letter == '>' || letter == ')') && depth > 0 ? 1 : 0;
   }
-  name = name.substr(0, name.find(" at "));
   // What is left before a blank is a template's return type.
   return one_line(name.substr(name.rfind(' ') + 1), 100);
 }

@@ -58,8 +58,10 @@ std::string stack_of(const Place& place) {
 
 std::string describe_access(const char* title, const races::Access& access, const Place& place) {
   const Step& step = access.step;
+  const bool names_call = step.act != Act::Kernel && !step.origin.name.empty();
+  const std::string call = names_call ? ", " + one_line(step.origin.name) : "";
   return fmt::format("{}: {} {}{}\n{}", title, actor(step), verb(access),
-                     step.launch < 0 ? "" : fmt::format(" (launch {})", step.launch),
+                     step.launch < 0 ? "" : fmt::format(" (launch {}{})", step.launch, call),
                      stack_of(place));
 }
 
@@ -150,7 +152,7 @@ std::string describe_timeline(const Race& race) {
 const char* cause_of(preload::Unseen unseen) {
   switch (unseen) {
     case preload::Unseen::kTensorLoads:
-      return "its loads through a tensor map, which take version 13.3 of the Sanitizer library";
+      return "its loads through a tensor map, if it made any";
     case preload::Unseen::kTensorStores:
       return "its stores through a tensor map";
     case preload::Unseen::kOverflow:

@@ -75,11 +75,13 @@ enum NodeType : int {
   kCopyNode = 1,
   kMemsetNode = 2,
   kHostNode = 3,
+  kChildGraphNode = 4,
   kEmptyNode = 5,
   kWaitNode = 6,
   kRecordNode = 7,
   kAllocationNode = 10,
   kFreeNode = 11,
+  kConditionalNode = 13,
 };
 
 struct Location {
@@ -163,6 +165,7 @@ struct Copy3D {
   X(fill_bytes, cuMemsetD8Async, (Address, unsigned char, size_t, Stream))                     \
   X(fill_words, cuMemsetD32Async, (Address, unsigned, size_t, Stream))                         \
   X(graph_nodes, cuGraphGetNodes, (Graph, GraphNode*, size_t*))                                \
+  X(child_graph, cuGraphChildGraphNodeGetGraph, (GraphNode, Graph*))                           \
   X(node_type, cuGraphNodeGetType, (GraphNode, int*))                                          \
   X(node_dependencies, cuGraphNodeGetDependencies_v2, (GraphNode, GraphNode*, void*, size_t*)) \
   X(recorded_event, cuGraphEventRecordNodeGetEvent, (GraphNode, Event*))                       \

@@ -7,9 +7,6 @@
 namespace gpufuzz::preload {
 namespace {
 
-/// The driver puts an upload up to this size into the stream itself, and so need not wait.
-constexpr size_t kLargestInlineUpload = 64 << 10;
-
 void visit_words(const void* data, size_t bytes, const Work& work,
                  void (*visit)(Address, const Work&)) {
   for (size_t at = 0; data != nullptr && at + sizeof(Address) <= bytes; at += sizeof(Address)) {

@@ -25,6 +25,9 @@ struct Batch {
   size_t count = 0;
 };
 
+/// The driver puts an upload up to this size into the stream itself, and so need not wait.
+constexpr size_t kLargestInlineUpload = 64 << 10;
+
 enum class Place : uint8_t { kDevice, kPinned, kPageable };
 Place place_of(Address address);
 

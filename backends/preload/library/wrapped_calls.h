@@ -162,6 +162,9 @@
   GPUFUZZ_VALUE_BATCH(TWINS, _v2, 11070)
 
 #define GPUFUZZ_GRAPHS(PLAIN, TWINS) \
+  PLAIN(cuGraphInstantiate, _v2, 11000, \
+        (GraphExec* made, Graph graph, GraphNode* failed, char* log, size_t n), \
+        (made, graph, failed, log, n), observer().instantiate(made, graph, call)) \
   PLAIN(cuGraphInstantiateWithFlags, , 11040, (GraphExec* made, Graph graph, uint64_t flags), \
         (made, graph, flags), observer().instantiate(made, graph, call)) \
   TWINS(cuGraphInstantiateWithParams, , _ptsz, 12000, 12000, \

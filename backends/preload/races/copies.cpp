@@ -23,8 +23,11 @@ Transfer classify(const preload::Work& work, const preload::Services& services) 
   } else if (from_host) {
     it.act = Act::Upload;
     if (work.synchronous) {
-      // From pageable memory, the call returns once the data is staged, before it has landed.
-      it.finished = it.source == Place::kPinned ? Finished::Itself : Finished::EarlierWork;
+      // From pageable memory, the call returns once the data is staged, before it has landed. A
+      // small copy is on its way by then, and NVIDIA's own libraries take it to have arrived.
+      const bool has_landed =
+          it.source == Place::kPinned || work.source.bytes() <= preload::kLargestInlineUpload;
+      it.finished = has_landed ? Finished::Itself : Finished::EarlierWork;
     }
   }
   return it;

@@ -91,19 +91,33 @@ std::optional<Request> request_of(const Launched& node, Request launch) {
 
 }  // namespace
 
+uint32_t GraphTraits::grids() const {
+  // Other threads' launches can take ids in between while the graph is instantiated.
+  constexpr size_t kSlack = 256;
+  constexpr size_t kMostNodes = 1 << 16;
+  return has_conditional_nodes || nodes == 0 ? 0 : 2 * std::min(nodes, kMostNodes) + kSlack;
+}
+
 GraphTraits traits_of(preload::Graph graph, const preload::Driver& driver) {
-  size_t count = 0;
-  driver.graph_nodes(graph, nullptr, &count);
-  std::vector<GraphNode> nodes(count);
   GraphTraits traits;
-  if (count != 0 && driver.graph_nodes(graph, nodes.data(), &count) != kSuccess) {
-    return {.is_flat = false};
-  }
-  for (GraphNode node : nodes) {
-    int type = -1;
-    driver.node_type(node, &type);
-    traits.has_host_nodes |= type == preload::kHostNode;
-    traits.is_flat &= is_plain(type);
+  for (std::vector open{graph}; !open.empty();) {
+    size_t count = 0;
+    driver.graph_nodes(open.back(), nullptr, &count);
+    std::vector<GraphNode> nodes(count);
+    driver.graph_nodes(open.back(), nodes.data(), &count);
+    open.pop_back();
+    traits.nodes += nodes.size();
+    for (GraphNode node : nodes) {
+      int type = -1;
+      driver.node_type(node, &type);
+      traits.has_host_nodes |= type == preload::kHostNode;
+      traits.has_conditional_nodes |= type == preload::kConditionalNode;
+      traits.is_flat &= is_plain(type);
+      if (preload::Graph child = nullptr;
+          type == preload::kChildGraphNode && driver.child_graph(node, &child) == kSuccess) {
+        open.push_back(child);
+      }
+    }
   }
   return traits;
 }

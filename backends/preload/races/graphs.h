@@ -25,6 +25,12 @@ struct GraphPlan {
 struct GraphTraits {
   bool has_host_nodes = false;
   bool is_flat = true;  ///< It has no nodes that hold graphs or wait in ways of their own.
+  /// The device launches a conditional node's kernels itself, in grids that nobody is told of.
+  bool has_conditional_nodes = false;
+  size_t nodes = 0;  ///< With those of the graphs in it.
+
+  /// How many numbers the ids of its grids may span, or 0 if its kernels cannot be followed.
+  uint32_t grids() const;
 };
 
 GraphTraits traits_of(preload::Graph graph, const preload::Driver& driver);

@@ -15,10 +15,11 @@ Result RaceObserver::run(const Work& work, uint64_t launch, const Call& call) {
     return run_transfer(work, name_of(work.stream, facts), std::move(request), call);
   }
   const std::shared_ptr<Recorder> recorder = judge_.recorder_of(facts.context);
-  const LaunchWatch watch(recorder.get());
+  LaunchWatch watch(recorder.get(),
+                    work.graph != nullptr ? known_graph(work.graph).traits.grids() : 1);
   const Result result = call_driver(call);
   if (result == preload::kSuccess) {
-    const std::vector<Launched> launched = watch.launched;
+    const std::vector<Launched> launched = std::move(watch.launched);
     const StreamName stream = name_of(work.stream, facts);
     const auto tasks = work.graph != nullptr ? add_graph(work.graph, stream, request, launched)
                                              : add_kernels(stream, request, launched);
@@ -31,11 +32,11 @@ Result RaceObserver::instantiate(GraphExec* made, preload::Graph graph, const Ca
   const Result result = call();
   if (result == preload::kSuccess) {
     const GraphTraits traits = traits_of(graph, *services_.driver);
-    if (traits.has_host_nodes || !traits.is_flat) {
+    if (traits.has_host_nodes) {
       guards::stop();  // The driver would run a host node with its signals blocked.
     }
     const auto checker = judge_.checker();
-    graphs_[*made] = {traits.is_flat};
+    graphs_[*made] = {traits};
   }
   return result;
 }
@@ -105,17 +106,19 @@ std::vector<TaskPointer> RaceObserver::add_kernels(const StreamName& stream, Req
   return tasks;
 }
 
+RaceObserver::KnownGraph RaceObserver::known_graph(GraphExec graph) {
+  const auto checker = judge_.checker();
+  // It may have been instantiated through a call that is not wrapped.
+  return graphs_.try_emplace(graph, KnownGraph{{.is_flat = false}}).first->second;
+}
+
 std::vector<TaskPointer> RaceObserver::add_graph(GraphExec graph, const StreamName& stream,
                                                  const Request& request,
                                                  std::span<const Launched> launched) {
-  KnownGraph known;
-  {
-    const auto checker = judge_.checker();
-    known = graphs_[graph];
-  }
+  KnownGraph known = known_graph(graph);
   if (!known.plan || !std::ranges::equal(known.plan->handles, launched, {}, {}, &Launched::node)) {
-    known.plan =
-        std::make_shared<const GraphPlan>(plan_graph(launched, known.is_flat, *services_.driver));
+    known.plan = std::make_shared<const GraphPlan>(
+        plan_graph(launched, known.traits.is_flat, *services_.driver));
   }
   if (known.plan->is_chained) {
     judge_.reporter().add_unseen(request.name, Unseen::kInnerOrder);

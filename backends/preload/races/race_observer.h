@@ -74,7 +74,7 @@ class RaceObserver final : public preload::Observer {
     int64_t stream;
   };
   struct KnownGraph {
-    bool is_flat = false;
+    GraphTraits traits;
     std::shared_ptr<const GraphPlan> plan;
   };
   struct Callback {
@@ -105,6 +105,7 @@ class RaceObserver final : public preload::Observer {
                       const Call& call);
   std::vector<TaskPointer> add_kernels(const StreamName& stream, Request request,
                                        std::span<const Launched> launched);
+  KnownGraph known_graph(GraphExec graph);
   std::vector<TaskPointer> add_graph(GraphExec graph, const StreamName& stream,
                                      const Request& request, std::span<const Launched> launched);
   void harvest(Recorder* recorder, Stream stream, std::span<const Launched> launched,

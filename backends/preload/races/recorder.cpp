@@ -63,53 +63,63 @@ preload::Result Recorder::equip() {
       fails(driver.device_address(&ring_on_device_, memory, 0)) ||
       fails(driver.load_module(&module, gpufuzz_harvest_image)) ||
       fails(driver.module_function(&harvest_kernel_, module, device::kHarvestKernelName)) ||
-      fails(driver.allocate(&table_, sizeof(device::Table) + device::kTickets)) ||
+      fails(driver.module_function(&box_kernel_, module, device::kBoxKernelName)) ||
+      fails(driver.allocate(&table_, sizeof(device::Table) + device::kTableAlignment)) ||
       fails(driver.create_stream(&stream, preload::kNonBlocking))) {
     return result;
   }
-  table_ = (table_ + device::kTickets - 1) / device::kTickets * device::kTickets;
-  // One harvest now makes a lazy driver load the kernel, which later would wait for any stall.
+  table_ = (table_ / device::kTableAlignment + 1) * device::kTableAlignment;
+  // One harvest now makes a lazy driver load the kernels, which later would wait for any stall.
   if (fails(driver.fill_words(table_, 0, sizeof(device::Table) / 4, stream)) ||
-      fails(launch_harvest(stream, take_ticket(), 1)) || fails(driver.wait_for_stream(stream))) {
+      fails(launch_harvest(stream, take_tickets(1), 1, true)) ||
+      fails(driver.wait_for_stream(stream))) {
     return result;
   }
   return driver.destroy_stream(stream);
 }
 
-uint32_t Recorder::take_ticket() { return tickets_taken_++ % (device::kTickets - 1) + 1; }
+uint32_t Recorder::take_tickets(uint32_t count) {
+  uint32_t next = next_ticket_;
+  uint32_t first = 0;
+  do {
+    first = next + count <= device::kTickets ? next : 1;
+  } while (!next_ticket_.compare_exchange_weak(next, first + count));
+  return first;
+}
 
-const void* Recorder::data_for(uint32_t ticket) const {
-  return reinterpret_cast<const void*>(table_ + ticket);
+const void* Recorder::data_for(uint32_t ticket, std::optional<uint64_t> grid) const {
+  const uint64_t offset = grid ? device::kAddGridId + (ticket - *grid) % device::kTickets : ticket;
+  return reinterpret_cast<const void*>(table_ + offset);
 }
 
 preload::Result Recorder::launch_harvest(preload::Stream stream, uint32_t first_ticket,
-                                         uint32_t tickets) {
+                                         uint32_t tickets, bool has_boxes) {
   void* parameters[] = {&table_, &ring_on_device_, &first_ticket, &tickets};
-  return services_.driver->launch(harvest_kernel_, device::kHarvestBlocks, 1, 1,
-                                  device::kHarvestThreads, 1, 1, 0, stream, parameters, nullptr);
+  const auto launch = [&](preload::Function kernel, uint32_t blocks) {
+    return services_.driver->launch(kernel, blocks, 1, 1, device::kHarvestThreads, 1, 1, 0, stream,
+                                    parameters, nullptr);
+  };
+  const preload::Result result = has_boxes ? launch(box_kernel_, device::kBoxBlocks) : kSuccess;
+  return result == kSuccess ? launch(harvest_kernel_, device::kHarvestBlocks) : result;
 }
 
 void Recorder::harvest(preload::Stream stream, std::span<const Recording> recordings) {
-  while (!recordings.empty()) {
-    const uint32_t first = recordings.front().ticket;
-    uint32_t count = 1;
-    while (count < recordings.size() && recordings[count].ticket == first + count) {
-      ++count;
+  const uint32_t first = recordings.front().ticket;
+  const uint32_t count = std::ranges::max(recordings, {}, &Recording::ticket).ticket - first + 1;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Recording& recording : recordings) {
+      arrivals_.push_back({recording, count});
     }
-    {
-      const std::lock_guard lock(mutex_);
-      for (const Recording& recording : recordings.first(count)) {
-        arrivals_.push_back({recording, count});
-      }
-    }
-    const auto launch = [&] { return launch_harvest(stream, first, count); };
-    if (const preload::Result result = services_.in_context(context_, preload::Call(launch));
-        result != kSuccess) {
-      services_.report_failure("the race checker's kernel did not start", result);
-      const std::lock_guard lock(mutex_);
-      failed_harvests_.push_back(first);
-    }
-    recordings = recordings.subspan(count);
+  }
+  const bool has_boxes =
+      std::ranges::any_of(recordings, [](const Recording& it) { return it.tensor_copies.loads; });
+  const auto launch = [&] { return launch_harvest(stream, first, count, has_boxes); };
+  if (const preload::Result result = services_.in_context(context_, preload::Call(launch));
+      result != kSuccess) {
+    services_.report_failure("the race checker's kernel did not start", result);
+    const std::lock_guard lock(mutex_);
+    failed_harvests_.push_back(first);
   }
 }
 

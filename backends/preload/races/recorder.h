@@ -28,11 +28,14 @@ class Recorder {
 
   int device() const { return device_; }
 
-  uint32_t take_ticket();
-  /// What the patches of the launch with that ticket are given.
-  const void* data_for(uint32_t ticket) const;
+  /// The first of that many in a row.
+  uint32_t take_tickets(uint32_t count);
+  /// What the patches of the launch with that ticket are given. A node of a graph has to name its
+  /// grid.
+  const void* data_for(uint32_t ticket, std::optional<uint64_t> grid) const;
 
-  /// Queues the harvest of launches that have just been queued on `stream`.
+  /// Queues the harvest of launches that have just been queued on `stream`. Their tickets were
+  /// taken together, and the first has the lowest.
   void harvest(preload::Stream stream, std::span<const Recording> recordings);
 
   /// Fills in footprints, and returns the recordings that are now whole. With `give_up`, it returns
@@ -52,7 +55,8 @@ class Recorder {
       : services_(services), context_(context) {}
 
   preload::Result equip();
-  preload::Result launch_harvest(preload::Stream stream, uint32_t first_ticket, uint32_t tickets);
+  preload::Result launch_harvest(preload::Stream stream, uint32_t first_ticket, uint32_t tickets,
+                                 bool has_boxes);
   device::Record take_record();
   Bitmap take_bitmap(const device::Record& header);
   void close(uint32_t first_ticket, uint32_t remarks, std::vector<Recording>& whole);
@@ -60,11 +64,12 @@ class Recorder {
   const preload::Services& services_;
   preload::Context context_;
   int device_ = 0;
+  preload::Function box_kernel_ = nullptr;
   preload::Function harvest_kernel_ = nullptr;
   preload::Address table_ = 0;
   preload::Address ring_on_device_ = 0;
   std::unique_ptr<device::Ring, Unmap> ring_;
-  std::atomic<uint64_t> tickets_taken_{0};
+  std::atomic<uint32_t> next_ticket_{1};
 
   /// What other threads hand to the one that collects.
   std::mutex mutex_;

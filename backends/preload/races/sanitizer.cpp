@@ -149,9 +149,10 @@ class Subscriber {
     Recorder* recorder = current_watch != nullptr ? current_watch->recorder : nullptr;
     // A graph can have nodes on other devices, which cannot reach the recorder's memory.
     if (is_patched && recorder != nullptr && recorder->device() == launch.device) {
-      kernel.ticket = recorder->take_ticket();
+      kernel.ticket = current_watch->ticket_for(launch.gridId);
     }
-    const void* data = kernel.ticket != 0 ? recorder->data_for(kernel.ticket) : nullptr;
+    const auto grid = node != nullptr ? std::optional(launch.gridId) : std::nullopt;
+    const void* data = kernel.ticket != 0 ? recorder->data_for(kernel.ticket, grid) : nullptr;
     if (is_patched) {
       hand_over_(launch.hLaunch, launch.function, launch.hStream, data);
     }
@@ -201,9 +202,19 @@ class Subscriber {
 
 }  // namespace
 
-LaunchWatch::LaunchWatch(Recorder* given) : recorder(given) { current_watch = this; }
+LaunchWatch::LaunchWatch(Recorder* given, uint32_t span) : recorder(given), grids(span) {
+  current_watch = this;
+}
 
 LaunchWatch::~LaunchWatch() { current_watch = nullptr; }
+
+uint32_t LaunchWatch::ticket_for(uint64_t grid) {
+  if (first_ticket == 0 && grids != 0) {
+    first_ticket = recorder->take_tickets(grids);
+    first_grid = grid;
+  }
+  return grid - first_grid < grids ? first_ticket + static_cast<uint32_t>(grid - first_grid) : 0;
+}
 
 bool attach_sanitizer(const preload::Services& services, const char* path,
                       void (*on_stray)(std::string_view)) {

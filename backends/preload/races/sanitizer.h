@@ -25,14 +25,20 @@ struct Launched {
 class Recorder;
 
 /// While this lives, the calling thread's kernels write their accesses to `recorder`, if that is
-/// not null.
+/// not null. The ids of their grids may span `grids` numbers.
 struct LaunchWatch {
-  explicit LaunchWatch(Recorder* given);
+  LaunchWatch(Recorder* given, uint32_t span);
   LaunchWatch(const LaunchWatch&) = delete;
   LaunchWatch& operator=(const LaunchWatch&) = delete;
   ~LaunchWatch();
 
+  /// 0 if there is none for that grid.
+  uint32_t ticket_for(uint64_t grid);
+
   Recorder* recorder;
+  uint32_t grids;
+  uint32_t first_ticket = 0;
+  uint64_t first_grid = 0;
   std::vector<Launched> launched;
 };
 

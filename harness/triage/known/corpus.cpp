@@ -63,6 +63,7 @@ CheckedCase check_known_case(const KnownCase& known, CaseSubject& subject, Durat
   const Tally& tally = checked.tally;
   if (tally.fails == 0 && tally.others > 0 && shows_as(*tally.other.kind, *known.row.expect)) {
     checked.tally = {tally.others, tally.runs, tally.other};
+    stored.header.rate.reset();  // As a race it needs less, so it has to be reduced again.
     checked.signature = work_out_signature(stored, tally, subject, time);
   } else if (tally.fails == 0) {
     checked.instead = tally.others > 0 ? "fails in another way: " + tally.other.detail

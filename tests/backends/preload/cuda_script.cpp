@@ -352,7 +352,10 @@ const std::map<std::string, std::function<void()>> kStatements{
     {"time", time_stream},
     {"free-at-once", [] { cu("cuMemFree_v2", address()); }},
     {"free-on", [] { Ordered{"cuMemFreeAsync", address(), stream()}; }},
-    {"upload", [] { uint32_t from = 1; cu("cuMemcpyHtoD_v2", address(), &from, 4UL); }},
+    {"upload", [] {
+       const Buffer& to = buffers.at(word());
+       cu("cuMemcpyHtoD_v2", to.address, std::string(to.bytes, 'x').data(), to.bytes);
+     }},
     {"write-value", [] { Ordered{"cuStreamWriteValue32_v2", stream(), address(), number(), 0}; }},
     {"wait-value", [] { Ordered{"cuStreamWaitValue32_v2", stream(), address(), number(), 0}; }},
     {"exit-at-once", [] { _exit(0); }},

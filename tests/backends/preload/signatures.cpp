@@ -48,6 +48,7 @@ constexpr bool called_alike(Result (* /*ours*/)(Ours...), CUresult (* /*theirs*/
 #if CUDA_VERSION >= 12080
 GPUFUZZ_WRAPPED_IN_12(GPUFUZZ_CHECK_PLAIN, GPUFUZZ_CHECK_TWINS)
 GPUFUZZ_DRIVER_CALLS(GPUFUZZ_CHECK_CALL)
+static_assert(int{kConditionalNode} == CU_GRAPH_NODE_TYPE_CONDITIONAL);
 #endif
 #if CUDA_VERSION >= 13000
 GPUFUZZ_NEW_IN_13(GPUFUZZ_CHECK_PLAIN, GPUFUZZ_CHECK_TWINS)
@@ -85,6 +86,7 @@ static_assert(same(kMemsetNode, CU_GRAPH_NODE_TYPE_MEMSET) &&
               same(kHostNode, CU_GRAPH_NODE_TYPE_HOST));
 static_assert(same(kEmptyNode, CU_GRAPH_NODE_TYPE_EMPTY) &&
               same(kWaitNode, CU_GRAPH_NODE_TYPE_WAIT_EVENT));
+static_assert(same(kChildGraphNode, CU_GRAPH_NODE_TYPE_GRAPH));
 static_assert(same(kRecordNode, CU_GRAPH_NODE_TYPE_EVENT_RECORD));
 static_assert(same(kAllocationNode, CU_GRAPH_NODE_TYPE_MEM_ALLOC) &&
               same(kFreeNode, CU_GRAPH_NODE_TYPE_MEM_FREE));

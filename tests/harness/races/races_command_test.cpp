@@ -39,7 +39,7 @@ const std::vector<Hazard> kHazards{
     {"set x 1 a", "sync-all", "bump x b", "kernel bump on stream 2 atomically updates"},
     {"set x 1 blocking", "set z 0 0; record e 0; wait b e", "copy y x b", "a copy"},
     {"set x 1 a", "fetch z a", "twice y x b", "a memset"},
-    {"upload x", "sync 0", "twice y x a", "an upload on the default stream writes"},
+    {"alloc big 1000000; upload big", "sync 0", "twice y big a", "an upload on the default stream writes"},
     {"set x 1 a; write-value b z 0; sync b; write-value a z 1", "wait-value b z 1", "twice y x b",
      "a memset"},
     {"pooled p 4; sync 0; set p 1 a", "record e a; wait b e", "free-on p b", "that a free releases"},
@@ -56,6 +56,7 @@ const std::vector<Hazard> kHazards{
 const std::vector<std::string> kHarmless{
     "twice y x a; twice z x b",
     "bump x a; bump x b",
+    "upload x; twice y x a",
     "set x 1 a; set x2 1 b; twice y x a; twice z x2 b",
     "set x 1 blocking; twice y x 0; set x 2 blocking",
     "set x 1 a; destroy a; sync-all; set x 1 b",
@@ -142,7 +143,7 @@ TEST_P(Races, OnePairOfPlacesIsOneFindingWithBothStacksTheBlockAndATimeline) {
   EXPECT_EQ(summary.findings[0].sightings, 3);
   for (const char* file : {"race-1.txt", "summary.md", "report.html"}) {
     EXPECT_THAT(read_text_file(folder / "gpufuzz-out/" + file),
-                AllOf(HasSubstr("First: a memset on stream 1 writes (launch 0)"),
+                AllOf(HasSubstr("First: a memset on stream 1 writes (launch 0, cuMemsetD32Async)"),
                       HasSubstr("Then: kernel scale::twice on stream 2 reads (launch 0)"),
                       HasSubstr("cuda_script.cpp:"), HasSubstr("block of 8 B from cuMemAlloc"),
                       HasSubstr("Nothing makes stream 2 wait for stream 1"),
@@ -242,6 +243,13 @@ TEST_P(Races, GraphsAreCheckedNodeByNode) {
   EXPECT_EQ(status_of("record e a; wait b e; set x 1 a; twice x2 y b" + join, ""), 0);
   EXPECT_EQ(status_of("twice x y a", "set y 1 c"), 1);
   EXPECT_EQ(status_of("twice x y a", "set z 1 c"), 0);
+  // Each kernel's accesses are its own, though the driver puts several on one inner stream.
+  const std::string fork = "twice x y a; record e a; wait b e; bump z a; bump z a; twice x2 x b";
+  EXPECT_EQ(status_of(fork + join, "graph a"), 0);
+  EXPECT_THAT(check(script_command(kBuffers + "capture a; bump x a; twice z y a; end-capture a;"
+                                              "graph a; sync a; graph a; set x 1 b; sync-all"))
+                  .out,
+              AllOf(HasSubstr("kernel bump in a graph"), HasSubstr("0 kernels not fully seen")));
 }
 
 TEST_P(Races, EachKindOfInstructionIsSeenToTheByte) {

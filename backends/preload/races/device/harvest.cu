@@ -1,6 +1,6 @@
-// The kernel that empties the tiles of finished launches into the ring. See layout.h.
+// The kernels that empty the tiles of finished launches into the ring. See layout.h.
 
-#include "backends/preload/races/device/layout.h"
+#include "backends/preload/races/device/tensor_maps.cuh"
 
 namespace gpufuzz::races::device {
 namespace {
@@ -102,18 +102,30 @@ __device__ void finish(Table& table, Ring& ring, uint32_t first_ticket, uint32_t
   for (uint32_t ticket = first_ticket + threadIdx.x; ticket < first_ticket + tickets;
        ticket += blockDim.x) {
     if (const uint32_t remarks = atomicExch(&table.remarks[ticket], 0); remarks != 0) {
-      publish(ring, reserve(table, 1), Key::of(ticket, Use::Read, 0, 0).word, Record::Kind::Remarks,
-              remarks);
+      publish(ring, reserve(table, 1), Key::of(ticket).word, Record::Kind::Remarks, remarks);
     }
   }
   __syncthreads();
   if (threadIdx.x == 0) {
-    publish(ring, reserve(table, 1), Key::of(first_ticket, Use::Read, 0, 0).word,
-            Record::Kind::Done);
+    publish(ring, reserve(table, 1), Key::of(first_ticket).word, Record::Kind::Done);
   }
 }
 
 }  // namespace
+
+extern "C" __global__ void gpufuzz_mark_boxes(Table* table, Ring* /*ring*/, uint32_t first_ticket,
+                                              uint32_t tickets) {
+  for (uint32_t slot = blockIdx.x * blockDim.x + threadIdx.x; slot < kBoxes;
+       slot += gridDim.x * blockDim.x) {
+    if (const uint32_t ticket = Key{__ldcg(&table->box_keys[slot])}.ticket();
+        ticket - first_ticket < tickets) {
+      mark_box({*table, ticket}, table->boxes[slot]);
+      // The slot's next owner must not write the box before it has been read.
+      __threadfence();
+      table->box_keys[slot] = 0;
+    }
+  }
+}
 
 extern "C" __global__ void gpufuzz_harvest(Table* table, Ring* ring, uint32_t first_ticket,
                                            uint32_t tickets) {

@@ -1,99 +1,110 @@
 #pragma once
 
 // Sets the bits of a launch's tiles. See layout.h.
+//
+// A patch runs for every memory instruction of every warp, so each instruction here costs a ResNet
+// step a millisecond. The PTX is there because nvcc cannot tell that the table is global memory,
+// and a generic atomic waits for its result.
 
 #include "backends/preload/races/device/layout.h"
 
 namespace gpufuzz::races::device {
 
-constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+__device__ inline uint64_t load_key(const uint64_t* place) {
+  uint64_t key = 0;
+  asm volatile("ld.global.u64 %0, [%1];" : "=l"(key) : "l"(place));
+  return key;
+}
 
-/// Marks elements of one size for one launch and one use.
-class Marker {
- public:
+/// Returns 0 if the place was free, and its owner if not.
+__device__ inline uint64_t claim(uint64_t* place, uint64_t key) {
+  uint64_t owner = 0;
+  asm volatile("atom.global.cas.b64 %0, [%1], 0, %2;" : "=l"(owner) : "l"(place), "l"(key));
+  return owner;
+}
+
+__device__ inline void set_bits(uint32_t* word, uint32_t bits) {
+  asm volatile("red.global.or.b32 [%0], %1;" ::"l"(word), "r"(bits));
+}
+
+/// One launch's share of the table.
+struct Launch {
+  Table& table;
+  uint32_t long_ticket;  ///< Its upper bits mean nothing.
+
   /// `data` is what the Sanitizer API hands to a patch.
-  __device__ Marker(void* data, Use use, uint32_t size_log)
-      : table_(*reinterpret_cast<Table*>(reinterpret_cast<uint64_t>(data) / kTickets * kTickets)),
-        base_(Key::of(reinterpret_cast<uint64_t>(data) % kTickets, use, size_log, 0).word) {
-    __builtin_assume(__isGlobal(&table_));
+  __device__ static Launch of(void* data) {
+    const auto address = reinterpret_cast<uint64_t>(data);
+    uint64_t grid = 0;
+    asm("mov.u64 %0, %%gridid;" : "=l"(grid));
+    return {*reinterpret_cast<Table*>(address / kTableAlignment * kTableAlignment),
+            static_cast<uint32_t>((address & kAddGridId) != 0 ? address + grid : address)};
   }
 
-  /// Sets `bits` in the word that holds `element`.
-  __device__ void mark_in_word(uint64_t element, uint32_t bits) {
-    if (const uint64_t key = base_ | (element >> kTileBits & Key::kTileMask); key != key_) {
-      key_ = key;
-      words_ = find_tile();
+  __device__ uint32_t ticket() const { return long_ticket % kTickets; }
+
+  __device__ void remark(uint32_t remarks) const { set_bits(&table.remarks[ticket()], remarks); }
+
+  /// Sets `bits` in the word that holds a tagged `element`. A harvest on another stream can free a
+  /// slot that an earlier search passed over. The tile then gets a second slot, which does no harm.
+  __device__ void mark_in_word(uint64_t element, uint32_t bits) const {
+    constexpr int kMostProbes = 48;
+    const uint64_t key = Key::of(long_ticket, element).word;
+    uint32_t slot =
+        (static_cast<uint32_t>(key) + static_cast<uint32_t>(key >> 32) * 0x85ebca6b) * 0x9e3779b1 >>
+        (32 - kSlotBits);
+    if (__builtin_expect(load_key(&table.keys[slot]) != key, 0)) {
+#pragma unroll 1
+      for (int probe = 1;; slot = (slot + probe++) % kSlots) {
+        uint64_t owner = load_key(&table.keys[slot]);
+        owner = owner != 0 ? owner : claim(&table.keys[slot], key);
+        if (owner == 0 || owner == key) {
+          break;
+        }
+        if (probe == kMostProbes) {
+          return remark(kLostAccesses);
+        }
+      }
     }
-    if (words_ != nullptr) {
-      atomicOr(words_ + element % kTileElements / 32, bits);
-    }
+    set_bits(&table.bits[0][0] +
+                 (slot * kTileWords + static_cast<uint32_t>(element) % kTileElements / 32),
+             bits);
   }
 
-  __device__ void mark(uint64_t element, uint64_t count) {
+  __device__ void mark(Use use, uint32_t size_log, uint64_t element, uint64_t count) const {
     for (const uint64_t end = element + count; element < end; element = (element | 31) + 1) {
       const uint64_t left = end - element;
-      mark_in_word(element, (left < 32 ? (1U << left) - 1 : ~0U) << element % 32);
+      mark_in_word(tagged(use, size_log, element), (left < 32 ? (1U << left) - 1 : ~0U)
+                                                       << element % 32);
     }
   }
-
-  __device__ void remark(uint32_t remarks) {
-    atomicOr(&table_.remarks[Key{base_}.ticket()], remarks);
-  }
-
-  /// Many blocks load the same box of a tensor, which is slow to mark. This says whether the launch
-  /// has lately asked about the same `hash`.
-  __device__ bool is_repeated(uint64_t hash) {
-    hash = (hash ^ base_) * kGoldenRatio;
-    return atomicExch(reinterpret_cast<unsigned long long*>(
-                          &table_.recent_boxes[(hash >> 32) % kRecentBoxes]),
-                      hash) == hash;
-  }
-
- private:
-  /// A harvest on another stream can free a slot that an earlier search passed over. The tile then
-  /// gets a second slot, which does no harm.
-  __device__ uint32_t* find_tile() {
-    constexpr int kMostProbes = 48;
-    uint32_t slot = key_ * kGoldenRatio >> (64 - kSlotBits);
-#pragma unroll 1
-    for (int probe = 1; probe <= kMostProbes; slot = (slot + probe++) % kSlots) {
-      uint64_t owner = table_.keys[slot];
-      if (owner == 0) {
-        owner = atomicCAS(reinterpret_cast<unsigned long long*>(&table_.keys[slot]), 0, key_);
-      }
-      if (owner == 0 || owner == key_) {
-        return table_.bits[slot];
-      }
-    }
-    remark(kLostAccesses);
-    return nullptr;
-  }
-
-  Table& table_;
-  uint64_t base_;
-  uint64_t key_ = 0;
-  uint32_t* words_ = nullptr;
 };
 
-/// Marks one element for each active lane. Lanes that touch neighbouring elements, as most do,
-/// leave the work to the first of them.
+/// The active lanes that have the same `value`.
+__device__ inline uint32_t peers_with(uint64_t value, uint32_t lane) {
+#if __CUDA_ARCH__ >= 700
+  const uint32_t active = __activemask();
+  int all_agree = 0;
+  __match_all_sync(active, value, &all_agree);
+  return all_agree != 0 ? active : __match_any_sync(active, value);
+#else
+  return 1U << lane;
+#endif
+}
+
+/// Marks one element for each active lane. Lanes whose elements lie as the lanes themselves do, as
+/// most do, leave the work to the first of them in each word.
 __device__ inline void mark_element(void* data, Use use, uint64_t address, uint32_t bytes) {
   const uint32_t size_log = 31 - __clz(bytes);
-  const uint64_t element = address >> size_log;
+  // Lanes can get here from different instructions, so their tags are compared too.
+  const uint64_t element = tagged(use, size_log, address >> size_log);
   uint32_t lane = 0;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  // Lanes can get here from different instructions, so the use and the size are compared too.
-  const uint64_t own = element | uint64_t{size_log * 4 + static_cast<uint8_t>(use)} << 56;
-  const unsigned active = __activemask();
-  const uint64_t before = __shfl_up_sync(active, own, 1);
-  const bool has_neighbour = (active << 1 >> lane & 1) != 0;
-  const unsigned repeating = __ballot_sync(active, has_neighbour && before == own);
-  const unsigned following =
-      __ballot_sync(active, has_neighbour && before + 1 == own && element % 32 != 0) &
-      ~(repeating << 1);
-  if (((repeating | following) >> lane & 1) == 0) {
-    const uint32_t count = __ffs(~(following >> 1 >> lane));
-    Marker(data, use, size_log).mark_in_word(element, ~0U >> (32 - count) << element % 32);
+  const uint32_t bit = static_cast<uint32_t>(element) % 32;
+  const auto bits =
+      static_cast<uint32_t>(uint64_t{peers_with(element - lane, lane)} << bit >> lane);
+  if (__funnelshift_r(0, bits, bit) == 0) {
+    Launch::of(data).mark_in_word(element, bits);
   }
 }
 

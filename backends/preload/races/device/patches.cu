@@ -3,7 +3,7 @@
 
 #include <sanitizer_patching.h>
 
-#include "backends/preload/races/device/tensor_maps.cuh"
+#include "backends/preload/races/device/marks.cuh"
 
 #define GPUFUZZ_PATCH extern "C" __device__ __noinline__ SanitizerPatchResult
 
@@ -14,20 +14,54 @@ namespace {
 __device__ SanitizerPatchResult mark_blocks(void* data, Use use, uint64_t address,
                                             uint32_t blocks) {
   if (data != nullptr) {
-    Marker(data, use, 4).mark(address / 16, blocks);
+    Launch::of(data).mark(use, 4, address / 16, blocks);
   }
   return SANITIZER_PATCH_SUCCESS;
+}
+
+/// Many blocks load the same box, and the first to do so notes it.
+__device__ void note_box(const Launch& launch, const uint4* map, const int32_t (&start)[5],
+                         uint32_t offsets) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  constexpr int kMostProbes = 32;
+  // A kernel can change a map in place, so its tensor's address counts too.
+  uint64_t hash =
+      (reinterpret_cast<uint64_t>(map) * kGoldenRatio + *reinterpret_cast<const uint64_t*>(map)) *
+          kGoldenRatio +
+      offsets;
+  for (const uint32_t coordinate : start) {
+    hash = (hash ^ hash >> 32) * kGoldenRatio + coordinate;
+  }
+  hash = (hash ^ hash >> 32 ^ launch.ticket()) * kGoldenRatio >> kTicketBits;
+  const uint64_t key = Key::of(launch.ticket()).word | hash;
+#pragma unroll 1
+  for (uint32_t probe = 1, slot = (hash >> 20) % kBoxes; probe <= kMostProbes;
+       slot = (slot + probe++) % kBoxes) {
+    const uint64_t owner = claim(&launch.table.box_keys[slot], key);
+    if (owner == 0) {
+      auto* box = reinterpret_cast<uint4*>(&launch.table.boxes[slot]);
+      box[4] = make_uint4(start[0], start[1], start[2], start[3]);
+      box[5] = make_uint4(start[4], offsets, 0, 0);
+#pragma unroll 2
+      for (int part = 0; part < 4; ++part) {
+        box[part] = map[part];
+      }
+    }
+    if (owner == 0 || owner == key) {
+      return;
+    }
+  }
+  launch.remark(kLostAccesses);
 }
 
 }  // namespace
 
 GPUFUZZ_PATCH gpufuzz_access(void* data, uint64_t /*pc*/, void* address, uint32_t bytes,
                              uint32_t flags, const void* /*value*/) {
-  const bool reads = (flags & SANITIZER_MEMORY_DEVICE_FLAG_READ) != 0;
-  const bool writes = (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0;
+  static_assert(SANITIZER_MEMORY_DEVICE_FLAG_READ == static_cast<int>(Use::Read) &&
+                SANITIZER_MEMORY_DEVICE_FLAG_WRITE == static_cast<int>(Use::Write));
   if (data != nullptr && (flags & SANITIZER_MEMORY_DEVICE_FLAG_PREFETCH) == 0) {
-    const Use use = !writes ? Use::Read : reads ? Use::Atomic : Use::Write;
-    mark_element(data, use, reinterpret_cast<uint64_t>(address), bytes);
+    mark_element(data, static_cast<Use>(flags & 3), reinterpret_cast<uint64_t>(address), bytes);
   }
   return SANITIZER_PATCH_SUCCESS;
 }
@@ -67,22 +101,9 @@ GPUFUZZ_PATCH gpufuzz_tensor_load(void* data, uint64_t /*pc*/, uint64_t address,
 #else
   constexpr bool kIsKnown = false;
 #endif
-  if (!kIsKnown || data == nullptr) {
-    return SANITIZER_PATCH_SUCCESS;
-  }
-  const TensorMap map(address);
-  const int32_t start[] = {x0, x1, x2, x3, x4};
-  const uint32_t offsets = map.is_im2col() ? offsets_and_mask & 0xffff : 0;
-  uint64_t hash = (address * kGoldenRatio + map.base()) * kGoldenRatio + offsets;
-  for (const uint32_t coordinate : start) {
-    hash = (hash ^ hash >> 32) * kGoldenRatio + coordinate;
-  }
-  Marker marker(data, Use::Read, map.size_log());
-  if (!map.is_understood()) {
-    marker.remark(kLostAccesses);
-  } else if (!marker.is_repeated(hash)) {
-    marker.remark(kSawTensorLoad);
-    mark_box(marker, map, start, offsets);
+  if (kIsKnown && data != nullptr) {
+    note_box(Launch::of(data), reinterpret_cast<const uint4*>(address), {x0, x1, x2, x3, x4},
+             offsets_and_mask & 0xffff);
   }
   return SANITIZER_PATCH_SUCCESS;
 }

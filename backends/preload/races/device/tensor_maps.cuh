@@ -12,10 +12,10 @@ namespace gpufuzz::races::device {
 
 class TensorMap {
  public:
-  __device__ explicit TensorMap(uint64_t address) {
+  __device__ explicit TensorMap(const uint32_t* words) {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      words_[i] = reinterpret_cast<const uint32_t*>(address)[i];
+      words_[i] = words[i];
     }
   }
 
@@ -65,9 +65,14 @@ struct Axis {
   uint64_t stride = 0;
 };
 
-/// `offsets` are those of an im2col load. Elements outside the tensor are not read.
-__device__ inline void mark_box(Marker& marker, const TensorMap& map, const int32_t (&start)[5],
-                                uint32_t offsets) {
+/// Elements outside the tensor are not read.
+__device__ inline void mark_box(const Launch& launch, const Box& box) {
+  const TensorMap map(box.map);
+  if (!map.is_understood()) {
+    return launch.remark(kLostAccesses);
+  }
+  launch.remark(kSawTensorLoad);
+  const int32_t(&start)[5] = box.start;
   Axis axes[4];
   int rows = map.is_im2col() ? map.pixels() : 1;
 #pragma unroll
@@ -85,7 +90,8 @@ __device__ inline void mark_box(Marker& marker, const TensorMap& map, const int3
     if (!map.is_im2col()) {
       rows *= (map.box(i) + axis.step - 1) / axis.step;
     } else if (i + 1 < map.rank()) {
-      const int offset = offsets >> map.packed_bits() * (i - 1) & ((1U << map.packed_bits()) - 1);
+      const int offset =
+          box.offsets >> map.packed_bits() * (i - 1) & ((1U << map.packed_bits()) - 1);
       axis.at += offset;
       axis.restart = map.corner(i, false) + offset;
       axis.end = map.extent(i) + map.corner(i, true) + offset;
@@ -106,7 +112,7 @@ __device__ inline void mark_box(Marker& marker, const TensorMap& map, const int3
     Axis& inner = axes[0];
     do {
       if (inside && static_cast<uint64_t>(inner.at) < inner.extent) {
-        marker.mark(line + inner.at * inner.stride, count);
+        launch.mark(Use::Read, map.size_log(), line + inner.at * inner.stride, count);
       }
     } while (--rows > 0 && (inner.at += inner.step) < inner.end);
 #pragma unroll

@@ -143,7 +143,7 @@ Result launch(Queue& queue, Kernel& kernel, void** values) {
                        parameter<uint32_t>(values, 1)));
   } else if (kernel.name == "linger") {
     submit(queue, spin(parameter<uint64_t>(values, 0)));
-  } else {
+  } else if (kernel.name != races::device::kBoxKernelName) {
     run_on(queue,
            [patch, to = parameter<uint32_t*>(values, 0), from = parameter<uint32_t*>(values, 1)] {
              mark_word(patch, Use::Read, from);

@@ -32,7 +32,7 @@ void mark_word(const void* patch_data, Use use, const void* address) {
     const auto index = static_cast<uint16_t>(element % kTileElements);
     const uint32_t ticket = reinterpret_cast<uint64_t>(patch_data) % kTickets;
     marked_words().push_back(
-        {Key::of(ticket, use, 2, element >> kTileBits).word, index, index, Record::Kind::Run});
+        {Key::of(ticket, tagged(use, 2, element)).word, index, index, Record::Kind::Run});
   }
 }
 
@@ -44,7 +44,7 @@ void harvest(Ring& ring, uint32_t first_ticket, uint32_t tickets) {
     }
     return is_own;
   });
-  publish(ring, {Key::of(first_ticket, Use::Read, 0, 0).word, 0, 0, Record::Kind::Done});
+  publish(ring, {Key::of(first_ticket).word, 0, 0, Record::Kind::Done});
 }
 
 }  // namespace gpufuzz::stand_in
