@@ -62,6 +62,12 @@ class Bench:
         wrong = int(require(r"wrong results: (\d+)", output))
         return ("wrong result, no report" if wrong else "missed") + self.slowdown(name, "torch")
 
+    def races(self, name: str) -> str:
+        prefix = [str(GPUFUZZ), "races", "--out", str(self.log.with_name(f"races-{name}")), "--"]
+        output = self.run(name, "races", prefix, ROUNDS)
+        verdict = "missed" if require(r"(no|\d+ new) race", output) == "no" else "caught"
+        return verdict + self.slowdown(name, "races")
+
     def gpufuzz(self, name: str) -> str:
         output = self.run(name, "gpufuzz", [str(GPUFUZZ), "exec", "--interesting", "--"], ROUNDS)
         if require(r"(?m)^(not |)interesting", output):
@@ -71,9 +77,9 @@ class Bench:
         return f"caught in run {run}" + self.slowdown(name, "gpufuzz")
 
     def row(self, name: str) -> str:
-        tools = self.repetition, self.compute_sanitizer, self.torch_sanitizer, self.gpufuzz
+        others = self.repetition, self.compute_sanitizer, self.torch_sanitizer
         cells = []
-        for tool in tools:
+        for tool in (*others, self.races, self.gpufuzz):
             try:
                 cells.append(tool(name))
             except LookupError as error:
@@ -89,8 +95,8 @@ def require(pattern: str, output: str) -> str:
 
 
 def main() -> None:
-    print("| Bug | Repetition | compute-sanitizer | PyTorch's sanitizer | gpufuzz |")
-    print("|---|---|---|---|---|")
+    print("| Bug | Repetition | compute-sanitizer | PyTorch's sanitizer | `races` | `exec` |")
+    print("|---|---|---|---|---|---|")
     # The programs start side by side, and take turns on the GPU.
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         bench = Bench(Path(sys.argv[1] if len(sys.argv) > 1 else f"{scratch}/log"))

@@ -1,4 +1,4 @@
-"""PyTorch's CUDA graphs share one seed and offset on the device, so replays on two streams clash."""
+"""PyTorch's CUDA graphs share one random state, so replays on two streams draw the same."""
 
 import sys
 

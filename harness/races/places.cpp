@@ -70,10 +70,22 @@ void name_place(Place& place, const fs::path& file, int line, const std::string&
   }
 }
 
+/// Python prints a letter outside ASCII as an escape.
+std::string unescaped(std::string text) {
+  static const std::regex escape(
+      R"(\\(x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|U000[01](?!d[89a-f])[0-9a-f]{4}))");
+  std::string plain;
+  for (std::smatch found; std::regex_search(text, found, escape); text = found.suffix()) {
+    const auto letter = static_cast<char32_t>(std::stoul(found.str().substr(2), nullptr, 16));
+    plain += found.prefix().str() + fs::path(std::u32string(1, letter)).string();
+  }
+  return plain + text;
+}
+
 void add_python_frames(Place& place, const std::string& stack, const fs::path& directory) {
   static const std::regex frame(R"re(File "(.*)", line (\d{1,9}) in (.*))re");
   for (const std::string_view line : split(stack, '\n')) {
-    const std::string text = one_line(trim(line), 1200);
+    const std::string text = one_line(unescaped(one_line(trim(line), 1200)), 1200);
     std::smatch parts;
     if (!std::regex_match(text, parts, frame)) {
       continue;

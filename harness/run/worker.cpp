@@ -279,6 +279,9 @@ Execution Worker::collect() {
     execution.report.stress[Stress::Poison] += counts.poisoned;
     execution.report.stress[Stress::Evict] += counts.capped;
     if (const std::string failure = control_->failure(); !failure.empty()) {
+      if (failure.starts_with(preload::kCannotAttach)) {
+        throw BackendMissing(name_ + " cannot be checked: " + failure);
+      }
       throw EnvironmentError("the preloaded library failed in " + name_ + ": " + failure);
     }
   }

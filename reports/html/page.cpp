@@ -98,7 +98,9 @@ std::string html_finding(const ShownFinding& shown, size_t number) {
     text += definition(name, escape_markup(value));
   }
   text += definition("Files", join(files)) + "</dl>\n";
-  text += element("h3", "The reduced case: " + counted(finding.statements, "statement")) +
+  text += element("h3", shown.parsed || shown.race.empty()
+                            ? "The reduced case: " + counted(finding.statements, "statement")
+                            : "The command") +
           element("pre", shown.text) + "\n" + html_pictures(shown);
   if (!shown.log.empty()) {
     text += "<h3>The worker's log</h3>" + element("pre", shown.log) + "\n";

@@ -1,6 +1,6 @@
 #pragma once
 
-// Stacks as a Record describes them. The race checker is built with this too.
+// Native stacks as a Record describes them. The race checker is built with this too.
 
 #include <cstddef>
 #include <cstdlib>
@@ -21,11 +21,5 @@ struct TextBuffer {
 
 /// `text` is a fresh TextBuffer's. This takes milliseconds for a frame in a large library.
 void print_frames(char* text, void* const* frames, int count);
-
-/// The calling thread's state in the Python interpreter, or null.
-void* python_thread();
-
-/// Returns false if this thread has no Python stack, or the interpreter does not show it.
-bool print_python_stack(char* text);
 
 }  // namespace gpufuzz::preload

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "backends/preload/library/python_stack.h"
 #include "backends/preload/library/stack_text.h"
 #include "backends/preload/library/state.h"
 #include "backends/preload/library/table.h"

@@ -27,7 +27,7 @@ set_source_files_properties(device_images.cpp PROPERTIES
   COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(gpufuzz_races SHARED ${sources} ../library/stack_text.cpp)
+add_library(gpufuzz_races SHARED ${sources} ../library/python_stack.cpp ../library/stack_text.cpp)
 set_target_properties(gpufuzz_races PROPERTIES
   OUTPUT_NAME gpufuzz-races
   CXX_VISIBILITY_PRESET hidden

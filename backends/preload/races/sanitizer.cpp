@@ -51,9 +51,10 @@ class Subscriber {
 
   bool attach(const char* path) {
     void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    // NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define GPUFUZZ_FIND(member, name) \
-  &&(member##_ = decltype (&name)(dlsym(library, #name))) != nullptr
+    const auto find = [&]<class Function>(Function*& function, const char* name) {
+      return (function = reinterpret_cast<Function*>(dlsym(library, name))) != nullptr;
+    };
+#define GPUFUZZ_FIND(member, name) &&find(member##_, #name)
     if (!(library != nullptr GPUFUZZ_SANITIZER_CALLS(GPUFUZZ_FIND))) {
       services_.report_trouble("NVIDIA's Sanitizer library did not load", dlerror());
       return false;

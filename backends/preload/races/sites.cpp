@@ -1,10 +1,11 @@
 #include "backends/preload/races/sites.h"
 
-#include <dlfcn.h>
+#include <pthread.h>
 #include <unwind.h>
 
 #include <unordered_map>
 
+#include "backends/preload/library/python_stack.h"
 #include "backends/preload/library/stack_text.h"
 #include "program/random.h"
 
@@ -13,7 +14,6 @@ namespace {
 
 /// PyTorch's dispatcher alone takes about 25.
 constexpr size_t kMostNativeFrames = 48;
-constexpr int kMostPythonFrames = 100;
 constexpr size_t kMostRemembered = 1 << 14;
 
 struct NativeStack {
@@ -39,60 +39,9 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
   return stack.frames.size() < kMostNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/// Offsets in CPython's own structures, whose public accessors need the interpreter lock.
-struct PythonLayout {
-  unsigned long version;
-  size_t top_in_thread;
-  std::optional<size_t> top_in_c_frame;
-  size_t previous_in_frame;
-  size_t instruction_in_frame;
-};
-
-constexpr std::array kPythonLayouts{
-    PythonLayout{0x030b, 56, 8, 48, 56},
-    PythonLayout{0x030c, 56, 0, 8, 56},
-    PythonLayout{0x030d, 72, std::nullopt, 8, 56},
-};
-
-const PythonLayout* find_python_layout() {
-  const auto* version = static_cast<const unsigned long*>(dlsym(RTLD_DEFAULT, "Py_Version"));
-  dlerror();
-  const auto* found = std::ranges::find(kPythonLayouts, version != nullptr ? *version >> 16 : 0,
-                                        &PythonLayout::version);
-  return found != kPythonLayouts.end() ? found : nullptr;
-}
-
-const char* pointer_in(const void* structure, size_t offset) {
-  return *reinterpret_cast<const char* const*>(static_cast<const char*>(structure) + offset);
-}
-
 std::string python_stack_text() {
   const preload::TextBuffer text;
   return text.data != nullptr && preload::print_python_stack(text.data) ? text.data : "";
-}
-
-/// Tells Python stacks apart. Printing one takes hundreds of system calls, so it is done each time
-/// only for a version whose layout is unknown.
-uint64_t python_fingerprint() {
-  const void* thread = preload::python_thread();
-  if (thread == nullptr) {
-    return 0;
-  }
-  static const PythonLayout* const layout = find_python_layout();
-  if (layout == nullptr) {
-    return std::hash<std::string>()(python_stack_text());
-  }
-  const char* frame = pointer_in(thread, layout->top_in_thread);
-  if (layout->top_in_c_frame) {
-    frame = pointer_in(frame, *layout->top_in_c_frame);
-  }
-  uint64_t key = 0;
-  for (int depth = 0; frame != nullptr && depth < kMostPythonFrames; ++depth) {
-    key = mix_seeds(key,
-                    reinterpret_cast<uintptr_t>(pointer_in(frame, layout->instruction_in_frame)));
-    frame = pointer_in(frame, layout->previous_in_frame);
-  }
-  return key;
 }
 
 struct Remembered {
@@ -142,7 +91,10 @@ Remembered& remembered_by_thread() {
                  ? &remembered.stacks_by_depth.emplace(depth, std::move(unwound))->second
                  : &unwound;
   }
-  auto& site = remembered.sites[mix_seeds(native->key, python_fingerprint())];
+  // Printing a Python stack takes hundreds of system calls, so that is the last resort.
+  const std::optional<uint64_t> fingerprint = preload::python_fingerprint();
+  auto& site = remembered.sites[mix_seeds(
+      native->key, fingerprint ? *fingerprint : std::hash<std::string>()(python_stack_text()))];
   if (site == nullptr) {
     std::string python = python_stack_text();
     const uint64_t key = mix_seeds(native->key, std::hash<std::string>()(python));

@@ -81,6 +81,14 @@ class Races : public testing::OnEachDriver {
     if (!find_companion("libgpufuzz-races.so")) {
       GTEST_SKIP() << "this was built without the race checker, for lack of nvcc or its headers";
     }
+    if (GetParam() == "Gpu" && !IsSkipped()) {
+      static const std::string refusal =
+          check(script_command(kBuffers + "twice y x a"), {"--out", "probe"}).err;
+      if (refusal.find(preload::kCannotAttach) != std::string::npos ||
+          refusal.find("which is not here") != std::string::npos) {
+        GTEST_SKIP() << refusal;
+      }
+    }
   }
 
   Finished check(const Names& command, Names flags = {}, Environment environment = {}) {
@@ -149,6 +157,38 @@ TEST_P(Races, OnePairOfPlacesIsOneFindingWithBothStacksTheBlockAndATimeline) {
                       HasSubstr("Nothing makes stream 2 wait for stream 1"),
                       HasSubstr("What the program asked for")));
   }
+}
+
+TEST_P(Races, PythonProgramsAreKnownByTheirLinesAndKeepTheirOwnFaultHandler) {
+  const std::string script = folder.write("r\u00e9seau.py", R"(import ctypes as c, faulthandler, sys
+cuda = c.CDLL("libcuda.so.1")
+context, a, b, x, pinned = (c.c_void_p() for _ in range(5))
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0)
+cuda.cuCtxSetCurrent(context)
+cuda.cuStreamCreate(c.byref(a), 1)
+cuda.cuStreamCreate(c.byref(b), 1)
+cuda.cuMemAlloc_v2(c.byref(x), c.c_size_t(4))
+cuda.cuMemHostAlloc(c.byref(pinned), c.c_size_t(4), 0)
+def step():
+    cuda.cuMemcpyAsync(x, pinned, c.c_size_t(4), a)
+    cuda.cuMemsetD32Async(x, 1, c.c_size_t(1), b)
+    c.memset(pinned, 0, 4)
+    cuda.cuCtxSynchronize()
+for _ in range(3):
+    step()
+    faulthandler.enable()
+if len(sys.argv) > 1:
+    c.memset(8, 0, 1)
+)");
+  EXPECT_THAT(
+      check({"python3", script}).out,
+      AllOf(HasSubstr("(r\u00e9seau.py:12 and r\u00e9seau.py:13)"),
+            HasSubstr("(r\u00e9seau.py:12 and r\u00e9seau.py:14)"), HasSubstr("seen 3 times"),
+            HasSubstr("line 14 in step\n      c.memset(pinned, 0, 4)"), HasSubstr("2 new races")));
+  EXPECT_THAT(check({"python3", script, "crash"}, {"--out", "crashed"}).out,
+              HasSubstr("signal 11"));
+  EXPECT_THAT(read_text_file(folder / "crashed/command.stderr"), HasSubstr("line 20 in <module>"));
 }
 
 TEST_P(Races, ConfirmingStallsOneLaunchAndShowsTheWrongOutput) {
