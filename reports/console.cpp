@@ -137,11 +137,15 @@ std::string describe_rate(int64_t fails, int64_t runs) {
   return fmt::format("fails 0 of {}, so below {:g}%", runs, std::ceil(percent / step) * step);
 }
 
+std::string describe_length(const Finding& finding) {
+  return finding.statements == 0 ? "" : counted(finding.statements, "statement") + ", ";
+}
+
 std::string describe_finding(const Finding& finding, const std::string& repro) {
   constexpr size_t kLongestShown = 20;
-  std::string text = fmt::format(
-      "{} {}: {}\n  {}, {}\n", finding.known ? "known" : "FOUND", finding.id, finding.detail,
-      counted(finding.statements, "statement"), describe_rate(finding.fails, finding.runs));
+  std::string text = fmt::format("{} {}: {}\n  {}{}\n", finding.known ? "known" : "FOUND",
+                                 finding.id, finding.detail, describe_length(finding),
+                                 describe_rate(finding.fails, finding.runs));
   if (finding.statements <= kLongestShown && !repro.empty()) {
     for (const std::string_view line : split(trim(repro), '\n')) {
       text += fmt::format("    {:.120}\n", line);

@@ -56,6 +56,9 @@ std::string counted(uint64_t count, const std::string& noun);
 /// "fails 19/20", or "fails 0 of 300, so below 1%", which holds with 95% confidence.
 std::string describe_rate(int64_t fails, int64_t runs);
 
+/// "6 statements, ", or nothing for a command that needs no stress.
+std::string describe_length(const Finding& finding);
+
 /// `repro` is the reduced program, which is shown if it is short.
 std::string describe_finding(const Finding& finding, const std::string& repro);
 

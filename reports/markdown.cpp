@@ -43,10 +43,10 @@ std::string markdown_finding(const ShownFinding& shown) {
   if (finding.known) {
     return "";
   }
-  std::string text = fmt::format(
-      "\n## {} on {}\n\n- What: {}\n- {}, {}, seen {}\n", escape_markdown(finding.id),
-      escape_markdown(shown.target), escape_markdown(finding.detail),
-      counted(finding.statements, "statement"), shown.rate, counted(finding.sightings, "time"));
+  std::string text =
+      fmt::format("\n## {} on {}\n\n- What: {}\n- {}{}, seen {}\n", escape_markdown(finding.id),
+                  escape_markdown(shown.target), escape_markdown(finding.detail),
+                  describe_length(finding), shown.rate, counted(finding.sightings, "time"));
   for (const auto& [name, value] :
        {NamedText{"Case", finding.source}, NamedText{"Note", finding.note},
         NamedText{"Link", finding.link}}) {

@@ -16,8 +16,6 @@ struct LaunchPlace {
   uint64_t process = 0;
   uint64_t stream = 0;
   uint64_t launch = 0;
-
-  auto operator<=>(const LaunchPlace&) const = default;
 };
 
 struct TracedRace {

@@ -42,15 +42,15 @@ void read_stress(const std::string& text, SearchOptions& options) {
 }
 
 int run_exec(const ExecFlags& flags, Console& console) {
-  SearchOptions options{
-      .setup = {.command = command_after_separator("exec", flags.command),
-                .directory = std::filesystem::current_path(),
-                .compare = parse_named<Compare>(flags.compare),
-                .timeout = positive_flag("--timeout", flags.timeout, parse_duration),
-                .memory = positive_flag("--memory", flags.memory, parse_size).value_or(0)},
-      .runs = positive_flag("--runs", flags.runs, parse_run_count),
-      .time = positive_flag("--time", flags.time, parse_duration),
-      .out = flags.out};
+  SearchOptions options;  // Not an initialiser list, which GCC 12 unwinds wrongly if a flag throws.
+  options.setup.command = command_after_separator("exec", flags.command);
+  options.setup.directory = std::filesystem::current_path();
+  options.setup.compare = parse_named<Compare>(flags.compare);
+  options.setup.timeout = positive_flag("--timeout", flags.timeout, parse_duration);
+  options.setup.memory = positive_flag("--memory", flags.memory, parse_size).value_or(0);
+  options.runs = positive_flag("--runs", flags.runs, parse_run_count);
+  options.time = positive_flag("--time", flags.time, parse_duration);
+  options.out = flags.out;
   if (flags.corpus) {
     options.known = known_schedules(*flags.corpus, options.setup);
   }

@@ -15,13 +15,13 @@ struct RacesFlags {
 
 int run_races(const RacesFlags& flags, Console& console) {
   using exec::RaceScope;
-  exec::RaceOptions options{
-      .setup = {.command = command_after_separator("races", flags.command),
-                .directory = std::filesystem::current_path(),
-                .timeout = positive_flag("--time", flags.time, parse_duration),
-                .races = flags.no_host_accesses ? RaceScope::Device : RaceScope::All},
-      .confirm = flags.confirm,
-      .out = flags.out};
+  exec::RaceOptions options;
+  options.setup.command = command_after_separator("races", flags.command);
+  options.setup.directory = std::filesystem::current_path();
+  options.setup.timeout = positive_flag("--time", flags.time, parse_duration);
+  options.setup.races = flags.no_host_accesses ? RaceScope::Device : RaceScope::All;
+  options.confirm = flags.confirm;
+  options.out = flags.out;
   if (flags.corpus) {
     options.known = exec::known_schedules(*flags.corpus, options.setup);
   }

@@ -58,7 +58,8 @@ CheckedRun run_checked(const Setup& setup, const Actions& actions,
                            "its kernels; use a version of it that knows this GPU and this driver");
   }
   std::vector<preload::TracedRace> all = preload::races_in(run.trace);
-  std::ranges::stable_partition(all, [](const auto& it) { return !it.race.across_threads; });
+  std::stable_partition(all.begin(), all.end(),
+                        [](const auto& it) { return !it.race.across_threads; });
   for (preload::TracedRace& traced : all) {
     RaceFinding finding = identify(std::move(traced), setup);
     if (const auto row = std::ranges::find(known, finding.signature, &KnownSchedule::signature);
@@ -86,7 +87,8 @@ void require_whole_run(const Setup& setup, const Run& run) {
 
 std::vector<StallRule> stalls_for(const RaceFinding& finding) {
   std::vector<preload::LaunchPlace> places = finding.traced.first_accesses;
-  std::ranges::sort(places);
+  std::ranges::sort(places, {},
+                    [](const auto& it) { return std::tuple(it.process, it.stream, it.launch); });
   std::vector<StallRule> stalls;
   // At the first occurrence kernels are often still being loaded, which waits for the device.
   for (const size_t index : {places.size() / 2, places.size() - 1, size_t{0}}) {

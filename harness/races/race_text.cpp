@@ -12,7 +12,6 @@ namespace {
 
 using races::Act;
 using races::Race;
-using races::Step;
 using races::Use;
 
 std::string stream_name(int64_t stream) {
@@ -22,7 +21,7 @@ std::string stream_name(int64_t stream) {
   return stream == 0 ? "the default stream" : fmt::format("stream {}", stream);
 }
 
-std::string work_name(const Step& step) {
+std::string work_name(const races::Step& step) {
   switch (step.act) {
     case Act::Kernel:
       return "kernel " + short_name(step.origin.name);
@@ -36,7 +35,7 @@ std::string work_name(const Step& step) {
   }
 }
 
-std::string actor(const Step& step) {
+std::string actor(const races::Step& step) {
   return work_name(step) + (step.in_graph ? " in a graph" : "") +
          (step.stream == races::kNoStream ? "" : " on " + stream_name(step.stream));
 }
@@ -57,7 +56,7 @@ std::string stack_of(const Place& place) {
 }
 
 std::string describe_access(const char* title, const races::Access& access, const Place& place) {
-  const Step& step = access.step;
+  const races::Step& step = access.step;
   const bool names_call = step.act != Act::Kernel && !step.origin.name.empty();
   const std::string call = names_call ? ", " + one_line(step.origin.name) : "";
   return fmt::format("{}: {} {}{}\n{}", title, actor(step), verb(access),
@@ -98,8 +97,8 @@ std::string advice_for_streams(const Race& race, Framework framework) {
 }
 
 std::string advice(const Race& race, Framework framework) {
-  const Step& first = race.first.step;
-  const Step& second = race.second.step;
+  const races::Step& first = race.first.step;
+  const races::Step& second = race.second.step;
   if (second.act == Act::HostAccess) {
     return fmt::format(
         "The host has not waited for {}.\nSynchronise that stream, or an event recorded after the "
@@ -117,7 +116,7 @@ std::string advice(const Race& race, Framework framework) {
   return advice_for_streams(race, framework);
 }
 
-std::string timeline_entry(const Step& step) {
+std::string timeline_entry(const races::Step& step) {
   const std::string awaited =
       step.awaited_stream == races::kNoStream ? "" : " of " + stream_name(step.awaited_stream);
   if (step.act == Act::Record) {
@@ -135,7 +134,7 @@ std::string timeline_entry(const Step& step) {
 std::string describe_timeline(const Race& race) {
   std::string text = "What the program asked for, in order:\n";
   uint64_t last = 0;
-  for (const Step& step : race.timeline) {
+  for (const races::Step& step : race.timeline) {
     if (last != 0 && step.sequence > last + 1) {
       text += fmt::format("    ... {}\n", counted(step.sequence - last - 1, "more step"));
     }

@@ -61,7 +61,9 @@ CheckedCase check_known_case(const KnownCase& known, CaseSubject& subject, Durat
   const Tester tester(subject, signature.symptom, Deadline::after(time));
   CheckedCase checked{tester.check(*experiment, stored.header.rate)};
   const Tally& tally = checked.tally;
-  if (tally.fails == 0 && tally.others > 0 && shows_as(*tally.other.kind, *known.row.expect)) {
+  const bool shows_as_race = tally.others > 0 && tally.other.kind != known.row.expect &&
+                             shows_as(*tally.other.kind, *known.row.expect);
+  if (tally.fails == 0 && shows_as_race) {
     checked.tally = {tally.others, tally.runs, tally.other};
     stored.header.rate.reset();  // As a race it needs less, so it has to be reduced again.
     checked.signature = work_out_signature(stored, tally, subject, time);

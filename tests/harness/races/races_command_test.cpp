@@ -64,8 +64,8 @@ const std::vector<std::string> kHarmless{
     "copy x h a; print h; write h2 1; expect h2 1",
     "copy x h a; callback h a; copy y h a",
     "callback h a; copy y h a; sync a; expect y 9",
-    "write-value a z 0; sync a; set y 0 b; twice y x b; sync b; wait-value b z 1; twice y x b;"
-    "set x 1 a; write-value a z 1",
+    ("write-value a z 0; sync a; set y 0 b; twice y x b; sync b; wait-value b z 1; twice y x b;"
+     "set x 1 a; write-value a z 1"),
     "copy h x a; reset; alloc x 4; twice x x a",
 };
 // clang-format on
@@ -107,13 +107,13 @@ GPUFUZZ_ON_EACH_DRIVER(Races);
 
 TEST_P(Races, EachMissingWaitIsFoundInOneRunAndNothingWithIt) {
   for (const auto& [before, wait, after, said] : kHazards) {
-    const std::string start = kBuffers + before + ";";
-    const std::string end = std::string(";") + after + "; sync-all";
-    SCOPED_TRACE(start + wait + end);
-    const Finished faulty = check(script_command(start + end));
+    const std::string with_wait = join(Names{kBuffers, before, wait, after, "sync-all"}, ";");
+    SCOPED_TRACE(with_wait);
+    const Finished faulty =
+        check(script_command(join(Names{kBuffers, before, after, "sync-all"}, ";")));
     EXPECT_EQ(faulty.status, 1) << faulty.err;
     EXPECT_THAT(faulty.out, HasSubstr(said));
-    const Finished correct = check(script_command(start + wait + end));
+    const Finished correct = check(script_command(with_wait));
     EXPECT_EQ(correct.status, 0) << correct.out << correct.err;
     EXPECT_THAT(correct.out, Not(HasSubstr("host thread")));
   }

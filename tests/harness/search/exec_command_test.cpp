@@ -22,7 +22,7 @@ using Words = std::vector<std::string>;
 /// Rounds in which stream b doubles x while stream a overwrites it, unless `guard` orders them.
 /// Harmless launches lie before and after the kernel that must be late.
 std::string racy_rounds(const std::string& guard) {
-  std::string script = "alloc x 4; alloc y 4; alloc z 4; set z 0 a; twice z z b; sync-all;";
+  std::string script = "alloc x 4; alloc y 4; alloc z 4; set z 0 a; sync a; twice z z b; sync b;";
   for (int round = 0; round < 4; ++round) {
     script += "set x 21 a; sync a; set z 1 b; set z 2 b; twice y x b; set z 3 b;" + guard +
               "nap 2; set x 0 a; sync-all; expect y 42;";

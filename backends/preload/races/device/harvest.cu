@@ -117,9 +117,15 @@ extern "C" __global__ void gpufuzz_mark_boxes(Table* table, Ring* /*ring*/, uint
                                               uint32_t tickets) {
   for (uint32_t slot = blockIdx.x * blockDim.x + threadIdx.x; slot < kBoxes;
        slot += gridDim.x * blockDim.x) {
-    if (const uint32_t ticket = Key{__ldcg(&table->box_keys[slot])}.ticket();
-        ticket - first_ticket < tickets) {
-      mark_box({*table, ticket}, table->boxes[slot]);
+    const uint32_t ticket = Key{__ldcg(&table->box_keys[slot])}.ticket();
+    const bool is_due = ticket - first_ticket < tickets;
+    for (unsigned due = __ballot_sync(kWholeWarp, is_due); due != 0; due &= due - 1) {
+      const int lane = __ffs(due) - 1;
+      mark_box({*table, __shfl_sync(kWholeWarp, ticket, lane)},
+               table->boxes[slot / 32 * 32 + lane]);
+    }
+    __syncwarp();
+    if (is_due) {
       // The slot's next owner must not write the box before it has been read.
       __threadfence();
       table->box_keys[slot] = 0;

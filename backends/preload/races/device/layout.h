@@ -114,6 +114,6 @@ constexpr const char* kBoxKernelName = "gpufuzz_mark_boxes";
 constexpr uint32_t kBoxBlocks = 1024;
 constexpr const char* kHarvestKernelName = "gpufuzz_harvest";
 constexpr uint32_t kHarvestThreads = 256;
-constexpr uint32_t kHarvestBlocks = 64;
+constexpr uint32_t kHarvestBlocks = kSlots / kHarvestThreads;
 
 }  // namespace gpufuzz::races::device

@@ -55,72 +55,74 @@ class TensorMap {
   uint32_t words_[16];
 };
 
-/// One axis of the walk over a box's rows, which goes like an odometer.
+/// One axis of the walk over a box's rows, which goes like an odometer: from `start` to below
+/// `end` the first time round, and from `restart` after that.
 struct Axis {
-  int64_t at = 0;
-  int64_t restart = 0;
-  int64_t end = 1;
-  int step = 1;
-  uint64_t extent = 1;
-  uint64_t stride = 0;
+  int start;
+  int restart;
+  int end;
+  int step;
+
+  __device__ int places_from(int first) const { return max((end - first + step - 1) / step, 1); }
+
+  /// Where it stands after `steps`, which become those that the next axis takes.
+  __device__ int after(int& steps) const {
+    const int later = steps - places_from(start);
+    const int place =
+        later < 0 ? start + steps * step : restart + later % places_from(restart) * step;
+    steps = later < 0 ? 0 : later / places_from(restart) + 1;
+    return place;
+  }
 };
 
-/// Elements outside the tensor are not read.
-__device__ inline void mark_box(const Launch& launch, const Box& box) {
-  const TensorMap map(box.map);
-  if (!map.is_understood()) {
-    return launch.remark(kLostAccesses);
+__device__ inline Axis axis_of(const TensorMap& map, const Box& box, int i) {
+  const int start = box.start[i];
+  if (!map.is_im2col()) {
+    return {start, start, start + map.box(i), map.step(i)};
   }
-  launch.remark(kSawTensorLoad);
-  const int32_t(&start)[5] = box.start;
-  Axis axes[4];
+  if (i + 1 == map.rank()) {
+    return {start, start, start + map.pixels() * map.step(i), map.step(i)};
+  }
+  const int offset = box.offsets >> map.packed_bits() * (i - 1) & ((1U << map.packed_bits()) - 1);
+  return {start + offset, map.corner(i, false) + offset,
+          static_cast<int>(map.extent(i)) + map.corner(i, true) + offset, map.step(i)};
+}
+
+/// A whole warp calls this, and its lanes share the rows. Elements outside the tensor are not read.
+__device__ inline void mark_box(const Launch& launch, const Box& box) {
+  const int lane = threadIdx.x % 32;
+  const TensorMap map(box.map);
+  if (lane == 0) {
+    launch.remark(map.is_understood() ? kSawTensorLoad : kLostAccesses);
+  }
+  const int64_t first = max(box.start[0], 0);
+  const int64_t count = min(box.start[0] + int64_t{map.box(0)}, map.extent(0)) - first;
+  if (!map.is_understood() || count <= 0) {
+    return;
+  }
+  Axis axes[5];
   int rows = map.is_im2col() ? map.pixels() : 1;
 #pragma unroll
   for (int i = 1; i < 5; ++i) {
-    if (i >= map.rank()) {
-      continue;
-    }
-    Axis& axis = axes[i - 1];
-    axis = {start[i],
-            start[i],
-            start[i] + map.box(i),
-            map.step(i),
-            static_cast<uint64_t>(map.extent(i)),
-            map.stride(i)};
-    if (!map.is_im2col()) {
-      rows *= (map.box(i) + axis.step - 1) / axis.step;
-    } else if (i + 1 < map.rank()) {
-      const int offset =
-          box.offsets >> map.packed_bits() * (i - 1) & ((1U << map.packed_bits()) - 1);
-      axis.at += offset;
-      axis.restart = map.corner(i, false) + offset;
-      axis.end = map.extent(i) + map.corner(i, true) + offset;
-    } else {
-      axis.end = INT64_MAX;
+    if (i < map.rank()) {
+      axes[i] = axis_of(map, box, i);
+      rows *= map.is_im2col() ? 1 : axes[i].places_from(axes[i].start);
     }
   }
-  const int64_t first = max(start[0], 0);
-  const int64_t count = min(start[0] + int64_t{map.box(0)}, map.extent(0)) - first;
-  while (rows > 0 && count > 0) {
-    uint64_t line = map.base() + first;
+  for (int row = lane; row < rows; row += 32) {
+    uint64_t element = map.base() + first;
     bool inside = true;
+    int steps = row;
 #pragma unroll
-    for (int i = 1; i < 4; ++i) {
-      inside &= static_cast<uint64_t>(axes[i].at) < axes[i].extent;
-      line += axes[i].at * axes[i].stride;
+    for (int i = 1; i < 5; ++i) {
+      if (i < map.rank()) {
+        const int64_t place = axes[i].after(steps);
+        inside &= place >= 0 && place < map.extent(i);
+        element += place * map.stride(i);
+      }
     }
-    Axis& inner = axes[0];
-    do {
-      if (inside && static_cast<uint64_t>(inner.at) < inner.extent) {
-        launch.mark(Use::Read, map.size_log(), line + inner.at * inner.stride, count);
-      }
-    } while (--rows > 0 && (inner.at += inner.step) < inner.end);
-#pragma unroll
-    for (int i = 0; i < 3; ++i) {
-      if (axes[i].at >= axes[i].end) {
-        axes[i].at = axes[i].restart;
-        axes[i + 1].at += axes[i + 1].step;
-      }
+    if (inside) {
+      launch.mark(Use::Read, map.size_log(), element, count);
     }
   }
 }

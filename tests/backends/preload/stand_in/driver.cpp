@@ -238,9 +238,11 @@ Result look_up(std::string name, void** found, int version, uint64_t flags) {
   if (version >= 99000) {
     return give(found, reinterpret_cast<void*>(&look_up));
   }
-  if (own(self, (name + "_v2").c_str()) != nullptr &&
-      (name != "cuGetProcAddress" || version >= 12000) &&
-      (name != "cuDevicePrimaryCtxReset" || version >= 11000)) {
+  const int second_version = name == "cuGetProcAddress"          ? 12000
+                             : name == "cuDevicePrimaryCtxReset" ? 11000
+                             : name.ends_with("Value32")         ? 11070
+                                                                 : 0;
+  if (own(self, (name + "_v2").c_str()) != nullptr && version >= second_version) {
     name += "_v2";
   }
   *found = nullptr;
