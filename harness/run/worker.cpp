@@ -17,7 +17,12 @@ constexpr uint64_t kRaceTraceBytes = 64 << 20;
 /// Patched kernels run up to this much slower, and a kernel is patched when it is first used.
 constexpr int kCheckerSlowdown = 20;
 
-std::string last_line(const std::string& log) { return one_line(split(trim(log), '\n').back()); }
+/// The log's last line, or the message of an uncaught C++ exception, which a stack may follow.
+std::string last_words(std::string_view log) {
+  const size_t thrown = log.rfind("  what():  ");
+  return one_line(thrown != std::string_view::npos ? trim(split(log.substr(thrown), '\n').front())
+                                                   : split(trim(log), '\n').back());
+}
 
 preload::RunPlan driver_plan(const Settings& settings, StressModes modes) {
   preload::RunPlan plan;
@@ -125,7 +130,7 @@ std::string Worker::log() const { return read_tail(log_, kLogTail); }
 std::string Worker::cause_of_death(std::optional<Ending>& ending) const {
   // Its pipes close a moment before it can be waited for, and a GPU process can take seconds.
   ending = process_->wait_until(Clock::now() + std::chrono::seconds(5));
-  const std::string said = last_line(log());
+  const std::string said = last_words(log());
   return (ending ? ending->describe() : "it closed its pipe") + (said.empty() ? "" : ": " + said);
 }
 

@@ -97,6 +97,11 @@ TEST_F(TimeLimits, AWorkersDeathIsSeenThoughItsChildHoldsThePipe) {
       HasSubstr("crash: the worker died: signal 11"));
 }
 
+TEST_F(TimeLimits, AnUncaughtExceptionIsNamedAndNotItsStack) {
+  EXPECT_THAT(gpufuzz("replay --runs 1 " + write_case(kAbsolute) + buggy("abs:uncaught")).out,
+              HasSubstr("signal 6 (Aborted): what():  CUDA error: misaligned address\n"));
+}
+
 TEST_F(TimeLimits, MeasuringAHangStopsWhenTheTimeIsUp) {
   const Night hung = night("--seed 1 --elements 8 --time 5s --reduce-time 2s --max-findings 1" +
                            buggy("abs:hang impatient"));

@@ -82,6 +82,9 @@ def compute(statement: Any, operands: Any, shapes: list[list[int]]) -> Any:
     if symptom.startswith("error-"):
         size = len(result) * 8
         raise RuntimeError(f"CUDA error {symptom[6:]} at {id(result):#x}, for {size} bytes")
+    if symptom == "uncaught":
+        print("  what():  CUDA error: misaligned address\nframe #0: _start", file=sys.stderr)
+        os.abort()
     if symptom == "crash":
         os.kill(os.getpid(), signal.SIGSEGV)
     if symptom == "hang":
