@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/extremes.h"
 #include "generators/health.h"
 #include "generators/shapes.h"
 #include "program/validate.h"
@@ -30,16 +31,20 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
   const Capabilities& backend = options.backend;
   Palette palette;
   palette.exact = random.chance(0.7);
-  if (palette.exact) {
-    ops = ops - Ops{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Fft};
-  }
   // A backend's cases stay the same when an op that it lacks is added to the format.
   for (const Op op : ops.values()) {
-    if (op == Op::Gradient || backend.ops[static_cast<size_t>(op)].empty()) {
+    if (op == Op::Gradient || backend.ops[static_cast<size_t>(op)].empty() ||
+        (palette.exact && signature_of(op).arithmetic == Arithmetic::Approximate)) {
       ops.erase(op);
     }
   }
-  palette.ops = draw_subset(random, ops, random.pick(std::array{0.2, 0.5, 1.0})) | Ops{Op::Add};
+  palette.ops =
+      draw_subset(random, ops & core_ops(), random.pick(std::array{0.2, 0.5, 1.0})) | Ops{Op::Add};
+  // There are twice as many composites, and they must not crowd out the ops that they meet.
+  if (const Ops composite = ops - core_ops(); !composite.empty()) {
+    palette.ops =
+        palette.ops | draw_subset(random, composite, random.pick(std::array{0.0, 0.1, 0.3, 0.6}));
+  }
   dtypes = dtypes & backend.dtypes;
   DTypes summable = dtypes & backend.ops[static_cast<size_t>(Op::Add)];
   if (!palette.exact && !(summable & kFloats).empty()) {
@@ -74,7 +79,11 @@ Type Builder::draw_type() {
           draw_shape(random, options.elements, palette.largest)};
 }
 
-Data Builder::draw_data(DType dtype) {
+Data Builder::draw_data(const Type& type) {
+  const DType dtype = type.dtype;
+  if (palette.extreme && dtype != DType::Bool) {
+    return draw_extreme_data(random, type, options.backend.accuracy);
+  }
   Seeded data = default_data(dtype, random.below(100'000));
   if (dtype == DType::Bool) {
     return data;
@@ -104,7 +113,7 @@ Name Builder::add_input(const Type& type, Data data) {
 }
 
 Name Builder::add_input(const Type& type) {
-  usable_.push_back({add_input(type, draw_data(type.dtype))});
+  usable_.push_back({add_input(type, draw_data(type))});
   return usable_.back().name;
 }
 
@@ -141,7 +150,8 @@ bool Builder::evaluate_last() {
     return false;
   }
   return std::ranges::all_of(values_defined(out.block.back()), [&](const Value& value) {
-    return is_sharp(value_of(value.name), palette.exact);
+    return palette.extreme ? is_determined(value_of(value.name))
+                           : is_sharp(value_of(value.name), palette.exact);
   });
 }
 

@@ -17,6 +17,7 @@ struct Palette {
   bool exact = true;            ///< No float may need rounding.
   bool differentiable = false;  ///< No value may lie at a tie or a kink.
   int64_t largest = 1 << 18;    ///< Elements in one array.
+  bool extreme = false;         ///< Data have NaN, infinities, and the ends of their types.
 };
 
 /// A random part of `ops` and `dtypes`, as far as the backend has them. It always has add.
@@ -81,7 +82,7 @@ class Builder {
     bool shown = false;  ///< A later value would be wrong if this one were.
   };
 
-  Data draw_data(DType dtype);
+  Data draw_data(const Type& type);
   bool evaluate_last();
   void mark_shown(const Compute& compute);
 

@@ -9,6 +9,7 @@
 #include "generators/huge.h"
 #include "generators/shapes.h"
 #include "generators/stress_plan.h"
+#include "program/case_limits.h"
 #include "program/gradient.h"
 #include "program/validate.h"
 
@@ -29,6 +30,34 @@ int64_t draw_size(Random& random, const GeneratorOptions& options, double most) 
 Program build_dag(Random& random, const GeneratorOptions& options) {
   Builder builder(random, options, draw_palette(random, options, Ops::all(), kEveryDType));
   grow_to(builder, draw_size(random, options, 60));
+  return builder.finish();
+}
+
+/// Short arrays, so that an op is often defined on all of their elements.
+Program build_extreme(Random& random, const GeneratorOptions& options) {
+  Palette palette = draw_palette(random, options, Ops::all(), kEveryDType);
+  palette.extreme = true;
+  palette.largest = options.elements ? palette.largest : random.pick(std::array{4, 8, 40});
+  Builder builder(random, options, palette);
+  grow_to(builder, draw_size(random, options, 30));
+  return builder.finish();
+}
+
+/// A few ops on arrays of up to the most elements that the reference holds. Time grows with size,
+/// so the largest are rare.
+Program build_large(Random& random, const GeneratorOptions& options) {
+  const double doublings = std::log2(limits::kArrayElements / Palette().largest);
+  const double wanted =
+      static_cast<double>(Palette().largest) * std::exp2(doublings * std::pow(random.unit(), 8));
+  GeneratorOptions large = options;
+  large.elements = options.elements.value_or(static_cast<int64_t>(wanted) + 1);
+  Palette palette =
+      draw_palette(random, large, core_ops() - Ops{Op::Sort, Op::Fft, Op::Matmul}, kEveryDType);
+  palette.largest = std::min(palette.largest, limits::kArrayElements);
+  Builder builder(random, large, palette);
+  const Name first = builder.add_input(builder.draw_type());
+  const Name result = grow(builder, random.pick(palette.ops.values()), first).value_or(first);
+  builder.attempt(Op::Add, {result, result});
   return builder.finish();
 }
 
@@ -231,12 +260,14 @@ Program build_pressure(Random& random, const GeneratorOptions& options) {
 }
 
 constexpr auto kFamilies = std::to_array<Family>({
-    {"dag", 8, has_add, build_dag, {}, Packing::ForCompilers},
-    {"grad", 4, has_gradients, build_grad, {}, Packing::ForCompilers},
-    {"gmm", 1, has_gmm, build_gmm, {}},
-    {"lifetime", 6, has_add, build_lifetime, kLifetimeStress, Packing::OnRequest},
-    {"pressure", 1, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
-    {"alias", 6, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
+    {"dag", 160, has_add, build_dag, {}, Packing::ForCompilers},
+    {"grad", 80, has_gradients, build_grad, {}, Packing::ForCompilers},
+    {"gmm", 20, has_gmm, build_gmm, {}},
+    {"lifetime", 120, has_add, build_lifetime, kLifetimeStress, Packing::OnRequest},
+    {"pressure", 20, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
+    {"alias", 120, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
+    {"extreme", 60, has_add, build_extreme, {}, Packing::ForCompilers},
+    {"large", 1, has_add, build_large, {}},
     {"huge", 1, has_room_for_huge, build_huge, {}, Packing::Never, true},
 });
 

@@ -4,6 +4,7 @@
 
 #include "generators/builder.h"
 #include "generators/shapes.h"
+#include "program/composites.h"
 
 namespace gpufuzz {
 namespace {
@@ -17,6 +18,9 @@ class Proposal {
   }
 
   std::optional<Name> attempt() {
+    if (is_composite(op_)) {
+      return attempt_composite();
+    }
     if (!draw_attributes() || !draw_operands()) {
       return std::nullopt;
     }
@@ -24,6 +28,29 @@ class Proposal {
   }
 
  private:
+  std::optional<Name> attempt_composite() {
+    const Suggestion suggestion = composite_of(op_).calling.suggest(random_, type_);
+    Names operands;
+    for (const auto& [type, data] : suggestion.operands) {
+      if (!builder_.options.backend.dtypes.has(type.dtype) ||
+          type.elements() > builder_.palette.largest) {
+        return std::nullopt;
+      }
+      const bool is_at_hand = operands.empty() && type == type_ && (!data || random_.chance(0.3));
+      operands.push_back(is_at_hand ? operands_[0]
+                         : data     ? builder_.add_input(type, rounded(*data, type.dtype))
+                                    : builder_.operand_of(type));
+    }
+    return builder_.attempt(op_, std::move(operands), suggestion.attributes);
+  }
+
+  static Seeded rounded(Seeded data, DType dtype) {
+    for (Number* end : {&data.low, &data.high}) {
+      *end = Number::of(dtype, end->as_double(dtype));
+    }
+    return data;
+  }
+
   int64_t extent() const { return type_.shape[attributes_.axis]; }
 
   /// How long the axis can get before the array is too large.
@@ -283,8 +310,8 @@ std::optional<Name> grow(Builder& builder, Op op, const Name& first) {
 }
 
 void grow_to(Builder& builder, int64_t size) {
-  // One op adds at most four statements: a select, its condition, and an input for each.
-  constexpr int64_t kRoomForOp = 4;
+  // One op adds at most five statements: itself, and an input for each of four operands.
+  constexpr int64_t kRoomForOp = 5;
   constexpr int64_t kRoomForLoop = 1 + 6 * kRoomForOp;
   Random& random = builder.random;
   const std::vector<Op> ops = builder.palette.ops.values();
@@ -300,7 +327,8 @@ void grow_to(Builder& builder, int64_t size) {
     } else if (first && random.chance(loop_share) &&
                (!builder.options.statements || size - now >= kRoomForLoop)) {
       grow_loop(builder, *first);
-    } else if (first && (size - now >= kRoomForOp || signature_of(op).arity <= 1)) {
+    } else if (first &&
+               (size - now >= kRoomForOp || (signature_of(op).arity <= 1 && !is_composite(op)))) {
       grow(builder, op, *first);
     } else if (first && builder.can_use(Op::Add, builder.type_of(*first).dtype)) {
       const Type type = builder.type_of(*first);

@@ -19,6 +19,8 @@ bool is_sharp(const Array& array, bool exact) {
   return bounded && blurred <= array.size() / 1000;
 }
 
+bool is_determined(const Array& array) { return undetermined_count(array) == 0; }
+
 bool is_flat(const Array& array) {
   return array.size() > 2 &&
          std::ranges::adjacent_find(array.reals, std::not_equal_to()) == array.reals.end() &&
@@ -26,11 +28,9 @@ bool is_flat(const Array& array) {
 }
 
 bool shows_operand(const Compute& compute, const Array& operand, const Array& result) {
-  // These pass on only part of what they read, which is enough only over many elements.
-  constexpr Ops kLossy{Op::Min, Op::Max, Op::And, Op::Or,     Op::Eq,  Op::Ne,  Op::Lt,
-                       Op::Le,  Op::Gt,  Op::Ge,  Op::Select, Op::Div, Op::Rem, Op::Cast};
-  const bool lossy = kLossy.has(compute.op) || compute.attributes.with != Combiner::Add ||
-                     operand.type.dtype == DType::Bool;
+  // Part of what it reads is enough only over many elements.
+  const bool lossy = signature_of(compute.op).shows == Shows::Part ||
+                     compute.attributes.with != Combiner::Add || operand.type.dtype == DType::Bool;
   if (result.size() <= (lossy ? 8 : 0)) {
     return false;
   }

@@ -9,6 +9,9 @@ namespace gpufuzz {
 /// It is finite, far from overflow, and all but determined; if `exact`, no float was rounded.
 bool is_sharp(const Array& array, bool exact);
 
+/// Each element is all but determined, however large it is, and even if it is infinite or NaN.
+bool is_determined(const Array& array);
+
 /// It has several elements, and they are all the same.
 bool is_flat(const Array& array);
 

@@ -219,8 +219,7 @@ void stress_stall(Plan& plan) {
       continue;
     }
     insert_near_value(plan.program.statements, plan.random, 0, [&](const Statement& held) {
-      // Folds, scans and their kin take several kernels, with a work area between them.
-      const bool long_op = held.is<Compute>() && held.as<Compute>()->op >= Op::Fold;
+      const bool long_op = held.is<Compute>() && takes_several_kernels(held.as<Compute>()->op);
       return Statement{
           Stall{draw_stall_length(plan.random),
                 plan.random.chance(long_op ? 0.4 : 0.85) ? 0 : plan.random.between(1, 3)}};

@@ -3,18 +3,19 @@
 #include <algorithm>
 
 #include "program/case_limits.h"
+#include "program/composites.h"
 #include "program/edit.h"
 
 namespace gpufuzz {
 
 double Accuracy::ulps_of(Op op) const {
-  constexpr Ops kTranscendental{Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh};
   const auto declared = ulps.find(op);
   if (declared != ulps.end()) {
     return declared->second;
   }
   const bool approximate =
-      kTranscendental.has(op) || (fast_math && (op == Op::Div || op == Op::Sqrt));
+      (is_elementwise(op) && signature_of(op).arithmetic == Arithmetic::Approximate) ||
+      (fast_math && (op == Op::Div || op == Op::Sqrt));
   return approximate ? kUsualUlps : 0.5;
 }
 
@@ -35,6 +36,22 @@ Capabilities every_capability() {
   return all;
 }
 
+Capabilities basic_capabilities() {
+  Capabilities basic = every_capability();
+  const Ops kept = core_ops() - Ops{Op::Erf, Op::Atan, Op::Fft, Op::Gradient};
+  for (const Op op : (Ops::all() - kept).values()) {
+    basic.dtypes_of(op) = {};
+  }
+  return basic;
+}
+
+Program open_missing(Program program, const Capabilities& backend) {
+  open_composites(program.statements, [&](const Compute& compute) {
+    return !backend.has(compute.op, compute.subject);
+  });
+  return program;
+}
+
 int64_t likely_launches(const Block& block) {
   // A block that one pass frees is reused in the next, or in the one after that.
   constexpr int64_t kPassesCounted = 3;
@@ -44,8 +61,9 @@ int64_t likely_launches(const Block& block) {
       // Each pass also counts, tests the count and fetches the answer.
       launches += std::min(loop->passes, kPassesCounted) * (likely_launches(loop->body) + 2);
     } else if (const auto* compute = statement.as<Compute>()) {
-      // Folds, scans and their kin often take a second kernel.
-      launches += compute->op >= Op::Fold ? 2 : compute->placement.hints.has(Hint::Fused) ? 0 : 1;
+      launches += takes_several_kernels(compute->op)          ? 2
+                  : compute->placement.hints.has(Hint::Fused) ? 0
+                                                              : 1;
     } else {
       launches += statement.is<Input>() ? 1 : 0;
     }
@@ -55,7 +73,8 @@ int64_t likely_launches(const Block& block) {
 
 std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend) {
   std::optional<std::string> lacking;
-  for_each_statement(program.statements, [&](const Statement& statement) {
+  const Program opened = open_missing(program, backend);
+  for_each_statement(opened.statements, [&](const Statement& statement) {
     const auto* input = statement.as<Input>();
     const auto* compute = statement.as<Compute>();
     if (lacking) {

@@ -50,7 +50,7 @@ struct Capabilities {
   std::string name;
   std::map<std::string, std::string> versions;
   DTypes dtypes;
-  std::array<DTypes, kOpCount> ops{};  ///< By subject; see subject_of().
+  std::array<DTypes, kEnumCapacity<Op>> ops{};  ///< By subject; see subject_of().
   bool loops = false;
   bool measures = false;  ///< It answers `measure`.
   /// Statements only build a term, which the runtime launches whole, in an order of its own. So a
@@ -95,10 +95,17 @@ struct Capabilities {
 /// Every op, type, hint and stress mode of the case format.
 Capabilities every_capability();
 
+/// The same with only those ops that a runtime of plain kernels is expected to have.
+Capabilities basic_capabilities();
+
+/// The validated program with the bodies of the composites that the backend lacks in their place.
+Program open_missing(Program program, const Capabilities& backend);
+
 /// About as many launches and copies as a lazy backend makes for the block, with loops cut short.
 int64_t likely_launches(const Block& block);
 
-/// The first op, type or loop of a validated program that the backend lacks, in words.
+/// The first op, type or loop of a validated program that the backend lacks, in words. It needs
+/// either a composite or what that one's body has.
 std::optional<std::string> first_unsupported(const Program& program, const Capabilities& backend);
 
 /// The program without the stress, streams, hints and calls that the backend lacks.

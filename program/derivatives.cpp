@@ -1,6 +1,7 @@
 #include "program/derivatives.h"
 
 #include <algorithm>
+#include <numbers>
 #include <numeric>
 
 namespace gpufuzz {
@@ -49,6 +50,13 @@ Name sin(const Step& s) { return s(Op::Mul, {s.g, s(Op::Cos, {s.x(0)})}); }
 Name cos(const Step& s) { return s(Op::Neg, {s(Op::Mul, {s.g, s(Op::Sin, {s.x(0)})})}); }
 Name tanh(const Step& s) {
   return s(Op::Mul, {s.g, s(Op::Sub, {s.constant(1), s(Op::Mul, {s.y(), s.y()})})});
+}
+Name erf(const Step& s) {
+  const Name bell = s(Op::Exp, {s(Op::Neg, {s(Op::Mul, {s.x(0), s.x(0)})})});
+  return s(Op::Mul, {s.g, s(Op::Mul, {s.constant(2 * std::numbers::inv_sqrtpi), bell})});
+}
+Name atan(const Step& s) {
+  return s(Op::Div, {s.g, s(Op::Add, {s.constant(1), s(Op::Mul, {s.x(0), s.x(0)})})});
 }
 Name sub(const Step& s) { return s.wanted == 0 ? s.g : neg(s); }
 Name mul(const Step& s) { return s(Op::Mul, {s.g, s.x(1 - s.wanted)}); }
@@ -206,6 +214,8 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::Sin, sin},
     {Op::Cos, cos},
     {Op::Tanh, tanh},
+    {Op::Erf, erf},
+    {Op::Atan, atan},
     {Op::Not, nullptr},
     {Op::Add, unchanged},
     {Op::Sub, sub},

@@ -280,7 +280,7 @@ void resize_extents(Block& block, const std::function<int64_t(int64_t)>& resize)
       attributes.stop = resize(attributes.stop);
       attributes.start = std::clamp<int64_t>(attributes.stop - 1, 0, attributes.start);
     }
-    attributes.size = compute.op == Op::SliceAt ? resize(attributes.size) : 0;
+    attributes.size = compute.op == Op::SliceAt ? resize(attributes.size) : attributes.size;
     if (compute.op == Op::Update && attributes.axis < compute.type.rank()) {
       // The end stays as far away as it was, if there is room.
       const int64_t extent = compute.type.shape[attributes.axis];

@@ -29,50 +29,91 @@ std::pair<Block, Name> straight_line(Program program) {
   return {std::move(block), std::move(name)};
 }
 
-/// The float values that vary with the chosen inputs.
-std::unordered_set<Name> varying_values(const Block& block, const Names& inputs) {
-  std::unordered_set<Name> varying(inputs.begin(), inputs.end());
-  for_each<Compute>(block, [&](const Compute& compute) {
-    const auto varies = [&](const Name& name) { return varying.contains(name); };
-    if (is_float(compute.type.dtype) && std::ranges::any_of(compute.operands, varies)) {
-      varying.insert(compute.name);
-    }
-  });
-  return varying;
-}
+/// Emits the statements that take a gradient from an objective back to the inputs.
+class Sweep {
+ public:
+  /// With `pass`, it notes there the values that cross into a composite's body.
+  Sweep(Emitter& out, const Names& inputs, BackwardPass* pass)
+      : out_(out), forward_(out.block), varying_(inputs.begin(), inputs.end()), pass_(pass) {
+    note_varying(forward_);
+  }
 
-std::unordered_map<Name, Name> sweep_backwards(Emitter& out, const Name& objective,
-                                               const Names& inputs) {
-  const Block forward = out.block;
-  const std::unordered_set<Name> varying = varying_values(forward, inputs);
-  std::unordered_map<Name, Name> gradients{{objective, out.fill(out.type_of(objective), 1)}};
-  for (auto statement = forward.rbegin(); statement != forward.rend(); ++statement) {
-    const auto* compute = statement->as<Compute>();
-    if (compute == nullptr || !gradients.contains(compute->name)) {
-      continue;
-    }
-    for (size_t i = 0; i < compute->operands.size(); ++i) {
-      const Name& operand = compute->operands[i];
-      const auto share = varying.contains(operand)
-                             ? pull_back(out, *compute, i, gradients.at(compute->name))
-                             : std::nullopt;
-      if (share) {
-        Name& sum = gradients[operand];
-        sum = sum.empty() ? *share : out.apply(Op::Add, {sum, *share});
+  bool varies(const Name& name) const { return varying_.contains(name); }
+
+  std::unordered_map<Name, Name> from(const Name& objective) {
+    gradients_[objective] = out_.fill(out_.type_of(objective), 1);
+    sweep(forward_);
+    return gradients_;
+  }
+
+ private:
+  void note_varying(const Block& block) {
+    for_each<Compute>(block, [&](const Compute& compute) {
+      if (is_float(compute.type.dtype) && compute.op != Op::StopGradient &&
+          std::ranges::any_of(compute.operands, [&](const Name& name) { return varies(name); })) {
+        varying_.insert(compute.name);
+      }
+    });
+  }
+
+  void sweep(const Block& block) {
+    for (auto statement = block.rbegin(); statement != block.rend(); ++statement) {
+      const auto* compute = statement->as<Compute>();
+      if (compute == nullptr || !gradients_.contains(compute->name)) {
+        continue;
+      }
+      if (is_composite(compute->op)) {
+        sweep_body(*compute);
+        continue;
+      }
+      for (size_t i = 0; i < compute->operands.size(); ++i) {
+        const Name& operand = compute->operands[i];
+        const auto share = varies(operand)
+                               ? pull_back(out_, *compute, i, gradients_.at(compute->name))
+                               : std::nullopt;
+        if (share) {
+          Name& sum = gradients_[operand];
+          sum = sum.empty() ? *share : out_.apply(Op::Add, {sum, *share});
+        }
       }
     }
   }
-  return gradients;
-}
+
+  /// The body is computed once more, for the values inside it.
+  void sweep_body(const Compute& compute) {
+    const auto crossed = [&](const Name& name) {
+      if (pass_ == nullptr) {
+        return name;
+      }
+      Name copy = out_.apply(Op::Alias, {name});
+      pass_->crossings.emplace(copy, composite_of(compute.op).allowance);
+      return copy;
+    };
+    const Name incoming = crossed(gradients_.at(compute.name));
+    const auto start = std::ssize(out_.block);
+    Names operands;
+    std::ranges::transform(compute.operands, std::back_inserter(operands), crossed);
+    gradients_[emit_body(out_, compute.op, operands, compute.attributes)] = incoming;
+    const Block body(out_.block.begin() + start, out_.block.end());
+    note_varying(body);
+    sweep(body);
+  }
+
+  Emitter& out_;
+  const Block forward_;
+  std::unordered_set<Name> varying_;
+  std::unordered_map<Name, Name> gradients_;
+  BackwardPass* pass_;
+};
 
 }  // namespace
 
 BackwardPass backward_pass(std::span<const Statement> before, const Compute& gradient) {
   const Name& input = gradient.operands[1];
   Emitter out(Block(before.begin(), before.end()));
-  const std::unordered_set<Name> varying = varying_values(out.block, {input});
-  const auto varies = [&](const Name& name) { return varying.contains(name); };
   BackwardPass pass;
+  Sweep sweep(out, {input}, &pass);
+  const auto varies = [&](const Name& name) { return sweep.varies(name); };
   for (const Statement& statement : before) {
     if (statement.is<Loop>() && std::ranges::any_of(names_read(statement), varies)) {
       throw InputError("a loop before it reads what varies with " + in_quotes(input));
@@ -82,7 +123,7 @@ BackwardPass backward_pass(std::span<const Statement> before, const Compute& gra
       pass.varying.push_back(*compute);
     }
   }
-  const auto gradients = sweep_backwards(out, gradient.operands[0], {input});
+  const auto gradients = sweep.from(gradient.operands[0]);
   pass.result = gradients.contains(input) ? gradients.at(input) : out.fill(gradient.type, 0);
   pass.statements.assign(out.block.begin() + std::ssize(before), out.block.end());
   return pass;
@@ -92,7 +133,7 @@ Case differentiate(Case forward, const Names& with_respect_to) {
   auto [block, objective] = straight_line(std::move(forward.program));
   Emitter out(std::move(block));
   out.prefix = "g";
-  const auto gradients = sweep_backwards(out, objective, with_respect_to);
+  const auto gradients = Sweep(out, with_respect_to, nullptr).from(objective);
 
   Output output{{objective}};
   std::unordered_map<Name, Name> renamed;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
-#include "program/case.h"
+#include "program/composites.h"
 
 namespace gpufuzz {
 
@@ -16,6 +17,8 @@ Case differentiate(Case forward, const Names& with_respect_to);
 struct BackwardPass {
   std::vector<Compute> varying;  ///< The ops before it that vary with its input.
   Block statements;
+  /// The statements that copy a value into or out of a composite's body, with its allowance.
+  std::unordered_map<Name, Allowance> crossings;
   Name result;
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -65,7 +66,11 @@ Enum parse_named(std::string_view name) {
                    "; choose from " + join(Spelling<Enum>::kNames));
 }
 
-/// A set of the enumerators of an enumeration that has at most 64.
+/// How many enumerators an EnumSet has room for.
+template <class Enum>
+constexpr size_t kEnumCapacity = 64;
+
+/// A set of enumerators. One past the capacity is an error, and never another's bit.
 template <class Enum>
 class EnumSet {
  public:
@@ -84,13 +89,15 @@ class EnumSet {
     return set;
   }
 
-  constexpr void insert(Enum value) { bits_ |= bit(value); }
-  constexpr void erase(Enum value) { bits_ &= ~bit(value); }
-  constexpr bool has(Enum value) const { return (bits_ & bit(value)) != 0; }
-  constexpr bool empty() const { return bits_ == 0; }
-  constexpr EnumSet operator&(EnumSet other) const { return from_bits(bits_ & other.bits_); }
-  constexpr EnumSet operator|(EnumSet other) const { return from_bits(bits_ | other.bits_); }
-  constexpr EnumSet operator-(EnumSet other) const { return from_bits(bits_ & ~other.bits_); }
+  constexpr void insert(Enum value) { words_.at(word(value)) |= bit(value); }
+  constexpr void erase(Enum value) { words_.at(word(value)) &= ~bit(value); }
+  constexpr bool has(Enum value) const { return (words_.at(word(value)) & bit(value)) != 0; }
+  constexpr bool empty() const { return *this == EnumSet(); }
+  constexpr EnumSet operator&(EnumSet other) const { return combined(other, std::bit_and()); }
+  constexpr EnumSet operator|(EnumSet other) const { return combined(other, std::bit_or()); }
+  constexpr EnumSet operator-(EnumSet other) const {
+    return combined(*this & other, std::bit_xor());
+  }
   bool operator==(const EnumSet&) const = default;
 
   std::vector<Enum> values() const {
@@ -108,14 +115,20 @@ class EnumSet {
   }
 
  private:
-  static constexpr uint64_t bit(Enum value) { return uint64_t{1} << static_cast<unsigned>(value); }
-  static constexpr EnumSet from_bits(uint64_t bits) {
-    EnumSet set;
-    set.bits_ = bits;
-    return set;
+  static constexpr size_t word(Enum value) { return static_cast<size_t>(value) / 64; }
+  static constexpr uint64_t bit(Enum value) {
+    return uint64_t{1} << static_cast<size_t>(value) % 64;
   }
 
-  uint64_t bits_ = 0;
+  template <class Combine>
+  constexpr EnumSet combined(EnumSet other, Combine combine) const {
+    for (size_t i = 0; i < words_.size(); ++i) {
+      other.words_[i] = combine(words_[i], other.words_[i]);
+    }
+    return other;
+  }
+
+  std::array<uint64_t, kEnumCapacity<Enum> / 64> words_{};
 };
 
 /// The `kNames` of a Spelling.

@@ -8,36 +8,42 @@
 
 namespace gpufuzz {
 
+/// The core ops, which the reference evaluates itself. The composites of composites.h take the
+/// values that follow, and are known by their names alone.
 // clang-format off
 enum class Op : uint8_t {
-  Neg, Abs, Floor, Sqrt, Exp, Log, Sin, Cos, Tanh, Not,
+  Neg, Abs, Floor, Sqrt, Exp, Log, Sin, Cos, Tanh, Erf, Atan, Not,
   Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor,
   Eq, Ne, Lt, Le, Gt, Ge,
   Select, Cast, StopGradient, Fill, Iota,
   Reshape, Transpose, Broadcast, Slice, Reverse, Concat, Pad,
   Fold, Scan, FoldSegments, ScanSegments, Gather, ScatterAdd, Stencil, Matmul,
   Alias, Update, SliceAt, UpdateAt, Sort, Fft, Gradient,
+  FirstComposite,
 };
+// clang-format on
+
+constexpr bool is_composite(Op op) { return op >= Op::FirstComposite; }
+
+std::span<const std::string_view> op_names();
 
 template <>
 struct Spelling<Op> {
   static constexpr std::string_view kWhat = "op";
-  static constexpr auto kNames = spelled(
-      "neg", "abs", "floor", "sqrt", "exp", "log", "sin", "cos", "tanh", "not",
-      "add", "sub", "mul", "div", "rem", "min", "max", "and", "or", "xor",
-      "eq", "ne", "lt", "le", "gt", "ge",
-      "select", "cast", "stop_gradient", "fill", "iota",
-      "reshape", "transpose", "broadcast", "slice", "reverse", "concat", "pad",
-      "fold", "scan", "fold_segments", "scan_segments", "gather", "scatter_add", "stencil",
-      "matmul",
-      "alias", "update", "slice_at", "update_at", "sort", "fft", "gradient");
+  struct Names {
+    static size_t size() { return op_names().size(); }
+    static auto begin() { return op_names().begin(); }
+    static auto end() { return op_names().end(); }
+    std::string_view operator[](size_t i) const { return op_names()[i]; }
+  };
+  static constexpr Names kNames{};
 };
-// clang-format on
 
-constexpr size_t kOpCount = Spelling<Op>::kNames.size();
+template <>
+inline constexpr size_t kEnumCapacity<Op> = 256;
 using Ops = EnumSet<Op>;
 
-/// Whether a table has one row for each op, in order. Every table of ops asserts this.
+/// Whether a table has one row for each core op, in order. Every table of ops asserts this.
 template <class Table>
 constexpr bool covers_every_op(const Table& table) {
   for (size_t i = 0; i < std::size(table); ++i) {
@@ -45,7 +51,7 @@ constexpr bool covers_every_op(const Table& table) {
       return false;
     }
   }
-  return std::size(table) == kOpCount;
+  return std::size(table) == static_cast<size_t>(Op::FirstComposite);
 }
 
 /// How a fold or a scan combines elements.
@@ -77,6 +83,8 @@ struct Attributes {
   int64_t size = 0;
   int64_t before = 0;
   int64_t after = 0;
+  int64_t shift = 0;
+  int64_t margin = 0;
   Combiner with = Combiner::Add;
   std::vector<int64_t> weights;
   Edge edge = Edge::Zero;
@@ -85,16 +93,80 @@ struct Attributes {
 };
 
 /// Groups of attributes that are written as key=value.
-enum class Key : uint8_t { To, Extents, Axes, Axis, Start, Stop, Size, Padding, With, Weights };
+// clang-format off
+enum class Key : uint8_t {
+  To, Extents, Axes, Axis, Start, Stop, Step, Size, Padding, Shift, Margin, With, Weights,
+};
+// clang-format on
 
+/// Which elements of its operands an element of an op's result depends on.
+enum class Form : uint8_t {
+  Elementwise,    ///< Those at its own place.
+  Source,         ///< None.
+  View,           ///< One, which a runtime can find by changing strides.
+  Rearrangement,  ///< One, or it is a constant.
+  Line,           ///< Those of a line along an axis.
+  Many,
+};
+
+/// What an op does to floats.
+enum class Arithmetic : uint8_t {
+  Passes,       ///< Nothing, or it changes signs. A compiler sees through it.
+  Plain,        ///< It rounds at most once.
+  Sum,          ///< It adds many elements in any order, unless `with` says otherwise.
+  Approximate,  ///< Its results are hardly ever exact.
+};
+
+/// How much of its operands an op's result gives away.
+enum class Shows : uint8_t { All, Part };
+
+/// Where an op has no derivative.
+enum class Kink : uint8_t { None, AtZero, AtTies };
+
+/// The operand that says where to read or write.
+enum class Indices : uint8_t { None, Second, Third };
+
+/// All that is declared of an op. The constructor is there so that no trait can be left out.
 struct OpSignature {
+  using TypeRule = Type (*)(const Attributes&, std::span<const Type>);
+
+  constexpr OpSignature(Op its_op, std::string_view its_name, size_t its_arity, DTypes its_dtypes,
+                        EnumSet<Key> its_keys, TypeRule its_result, Form its_form,
+                        Arithmetic its_arithmetic, Shows its_shows, Kink its_kink,
+                        Indices its_indices)
+      : op(its_op),
+        name(its_name),
+        arity(its_arity),
+        dtypes(its_dtypes),
+        keys(its_keys),
+        result(its_result),
+        form(its_form),
+        arithmetic(its_arithmetic),
+        shows(its_shows),
+        kink(its_kink),
+        indices(its_indices) {}
+
   Op op;
+  std::string_view name;
   size_t arity;
   DTypes dtypes;  ///< Allowed for its subject.
   EnumSet<Key> keys;
-  Type (*result)(const Attributes&, std::span<const Type>);
+  TypeRule result;  ///< Null for a composite, whose body gives the type.
+  Form form;
+  Arithmetic arithmetic;
+  Shows shows;
+  Kink kink;
+  Indices indices;
 };
 const OpSignature& signature_of(Op op);
+
+Ops core_ops();
+
+/// The core ops that have a trait.
+Ops core_ops(Form form);
+
+/// Whether a runtime is likely to launch several kernels for it, with a work area between them.
+bool takes_several_kernels(Op op);
 
 /// The element type by which backends declare an op: that of the data operand, or of the result
 /// if there is no operand.
@@ -112,8 +184,7 @@ void check_shape(const Shape& shape);
 /// Whether the reference never holds such an array, and only works out chosen elements of it.
 bool is_huge(const Type& type);
 
-/// Those whose result at a place depends only on their operands at that place.
-constexpr bool is_elementwise(Op op) { return op <= Op::StopGradient || op == Op::Alias; }
+inline bool is_elementwise(Op op) { return signature_of(op).form == Form::Elementwise; }
 
 /// Where slice_at and update_at start, if `size` elements are to fit into `extent`.
 int64_t clamped_start(int64_t start, int64_t size, int64_t extent);
@@ -134,10 +205,12 @@ void visit_attributes(Op op, AttributesType& attributes, Visit visit) {
   offer(Key::Axis, "axis", attributes.axis);
   offer(Key::Start, "start", attributes.start);
   offer(Key::Stop, "stop", attributes.stop);
-  offer(Key::Start, "step", attributes.step);
+  offer(Key::Step, "step", attributes.step);
   offer(Key::Size, "size", attributes.size);
   offer(Key::Padding, "before", attributes.before);
   offer(Key::Padding, "after", attributes.after);
+  offer(Key::Shift, "shift", attributes.shift);
+  offer(Key::Margin, "margin", attributes.margin);
   offer(Key::With, "with", attributes.with);
   offer(Key::Weights, "weights", attributes.weights);
   offer(Key::Weights, "edge", attributes.edge);

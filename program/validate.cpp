@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "program/case_limits.h"
+#include "program/composites.h"
 
 namespace gpufuzz {
 namespace {
@@ -219,7 +220,13 @@ constexpr double kWorkPerStatement = 200;
 double work_of_op(const Compute& compute, const std::unordered_map<Name, const Type*>& types) {
   const auto operand = [&](size_t i) -> const Type& { return *types.at(compute.operands[i]); };
   double work = nominal_count(compute.type.shape);
-  if (compute.op == Op::Matmul) {
+  if (is_composite(compute.op)) {
+    std::vector<Type> operands;
+    for (const Name& name : compute.operands) {
+      operands.push_back(*types.at(name));
+    }
+    work = work_of({{}, body_of(compute.op, compute.attributes, operands)});
+  } else if (compute.op == Op::Matmul) {
     work *= static_cast<double>(operand(0).shape.back() + 1);
   } else if (compute.op == Op::Sort) {
     work *= 8;

@@ -132,6 +132,21 @@ Ball ball_cos(Ball operand, const Rounding& rounding) {
   return gentle(std::cos(operand.value), operand, rounding);
 }
 
+/// Its slope is at most 2 / sqrt(pi). Runtimes use polynomials whose error is bounded absolutely,
+/// so its ULPs are those of 1.
+Ball ball_erf(Ball operand, const Rounding& rounding) {
+  const double result = std::erf(operand.value);
+  return is_finite(operand)
+             ? rounding.round(result, std::min(2.0, 1.13 * operand.radius) + rounding.relative)
+             : beyond_finite(result, operand);
+}
+
+Ball ball_atan(Ball operand, const Rounding& rounding) {
+  return operand.radius == kUndetermined || std::isnan(operand.value)
+             ? beyond_finite(operand.value, operand)
+             : rounding.round(std::atan(operand.value), operand.radius);
+}
+
 Ball ball_tanh(Ball operand, const Rounding& rounding) {
   return gentle(std::tanh(operand.value), operand, rounding);
 }

@@ -177,5 +177,7 @@ Ball ball_log(Ball operand, const Rounding& rounding);
 Ball ball_sin(Ball operand, const Rounding& rounding);
 Ball ball_cos(Ball operand, const Rounding& rounding);
 Ball ball_tanh(Ball operand, const Rounding& rounding);
+Ball ball_erf(Ball operand, const Rounding& rounding);
+Ball ball_atan(Ball operand, const Rounding& rounding);
 
 }  // namespace gpufuzz

@@ -22,6 +22,8 @@ constexpr auto kRules = std::to_array<RuleRow>({
     {Op::Sin, rules::real_function},
     {Op::Cos, rules::real_function},
     {Op::Tanh, rules::real_function},
+    {Op::Erf, rules::real_function},
+    {Op::Atan, rules::real_function},
     {Op::Not, rules::bitwise},
     {Op::Add, rules::add},
     {Op::Sub, rules::subtract},

@@ -128,8 +128,9 @@ Array absolute(const Call& call) {
 
 Array real_function(const Call& call) {
   static const std::map<Op, Ball (*)(Ball, const Rounding&)> functions{
-      {Op::Floor, ball_floor}, {Op::Sqrt, ball_sqrt}, {Op::Exp, ball_exp},  {Op::Log, ball_log},
-      {Op::Sin, ball_sin},     {Op::Cos, ball_cos},   {Op::Tanh, ball_tanh}};
+      {Op::Floor, ball_floor}, {Op::Sqrt, ball_sqrt}, {Op::Exp, ball_exp},
+      {Op::Log, ball_log},     {Op::Sin, ball_sin},   {Op::Cos, ball_cos},
+      {Op::Tanh, ball_tanh},   {Op::Erf, ball_erf},   {Op::Atan, ball_atan}};
   const auto function = functions.at(call.compute.op);
   return map_balls(call, [&](Ball x, Ball, const Rounding& to) { return function(x, to); });
 }

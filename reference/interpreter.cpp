@@ -2,6 +2,7 @@
 
 #include "program/gradient.h"
 #include "program/validate.h"
+#include "reference/allowance.h"
 #include "reference/ball.h"
 #include "reference/call.h"
 #include "reference/memo.h"
@@ -74,15 +75,39 @@ void Interpreter::run_compute(const Compute& compute, std::span<const Statement>
   if (SharedArray known = memo != nullptr ? memo->find(compute, operands) : nullptr) {
     return bind(compute.name, std::move(known));
   }
-  Array result = evaluate_op({compute, operands, accuracy_});
-  result.terms.reset();
-  if (accuracy_.reassociates) {
-    allow_for_regrouping(compute, operands, accuracy_, result);
+  if (is_composite(compute.op)) {
+    finish(evaluate_composite(compute, operands));
+  } else {
+    Array result = evaluate_op({compute, operands, accuracy_});
+    result.terms.reset();
+    if (accuracy_.reassociates) {
+      allow_for_regrouping(compute, operands, accuracy_, result);
+    }
+    finish(std::move(result));
   }
-  finish(std::move(result));
   if (memo != nullptr) {
     memo->keep(compute, std::move(operands), values_.at(compute.name));
   }
+}
+
+Array Interpreter::evaluate_composite(const Compute& compute,
+                                      std::span<const SharedArray> operands) const {
+  const Allowance& allowance = composite_of(compute.op).allowance;
+  std::vector<Type> types;
+  for (const SharedArray& operand : operands) {
+    types.push_back(operand->type);
+  }
+  const Block body = body_of(compute.op, compute.attributes, types);
+  Interpreter inside(accuracy_, data_set_);
+  for (size_t i = 0; i < body.size(); ++i) {
+    if (i < operands.size()) {
+      inside.bind(body[i].as<Input>()->name,
+                  std::make_shared<const Array>(as_operand_of_body(*operands[i], allowance)));
+    } else {
+      inside.run_compute(*body[i].as<Compute>(), {});
+    }
+  }
+  return as_result_of_body(*inside[body.back().as<Compute>()->name], allowance);
 }
 
 Array Interpreter::evaluate_gradient(const Compute& gradient,
@@ -105,7 +130,14 @@ Array Interpreter::evaluate_gradient(const Compute& gradient,
         throw UndefinedBehaviour(in_quotes(compute.name) + " has no derivative at its operands");
       }
     }
-    backward.run(pass.statements);
+    for (const Statement& statement : pass.statements) {
+      backward.run(statement);
+      const Name& name = statement.as<Compute>()->name;
+      if (const auto crossing = pass.crossings.find(name); crossing != pass.crossings.end()) {
+        backward.bind(name, std::make_shared<const Array>(
+                                as_operand_of_body(*backward[name], crossing->second)));
+      }
+    }
     return *backward[pass.result];
   } catch (const InputError& error) {
     throw UndefinedBehaviour(error.what());

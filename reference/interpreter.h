@@ -30,6 +30,7 @@ class Interpreter {
   void run_input(const Input& input);
   void run_compute(const Compute& compute, std::span<const Statement> before);
   Array evaluate_gradient(const Compute& gradient, std::span<const Statement> before) const;
+  Array evaluate_composite(const Compute& compute, std::span<const SharedArray> operands) const;
   void run_loop(const Loop& loop);
 
   Accuracy accuracy_;

@@ -5,12 +5,6 @@
 namespace gpufuzz {
 namespace {
 
-/// A compiler sees through these to the arithmetic before them.
-constexpr Ops kTransparentOps{Op::Neg,       Op::Select,    Op::StopGradient, Op::Reshape,
-                              Op::Transpose, Op::Broadcast, Op::Slice,        Op::Reverse,
-                              Op::Concat,    Op::Pad,       Op::Gather,       Op::Alias,
-                              Op::Update,    Op::SliceAt,   Op::UpdateAt};
-
 Terms terms_of(const Array& array) {
   if (array.terms) {
     return *array.terms;
@@ -27,9 +21,8 @@ Terms terms_of(const Array& array) {
 }
 
 bool adds_up_elements(const Compute& compute) {
-  return signature_of(compute.op).keys.has(Key::With)
-             ? compute.attributes.with == Combiner::Add
-             : Ops{Op::ScatterAdd, Op::Stencil, Op::Matmul}.has(compute.op);
+  return signature_of(compute.op).arithmetic == Arithmetic::Sum &&
+         compute.attributes.with == Combiner::Add;
 }
 
 /// How many times one element of the result can take in the largest term.
@@ -51,7 +44,7 @@ void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> o
                           const Accuracy& accuracy, Array& result) {
   const bool sums = compute.op == Op::Add || compute.op == Op::Sub;
   const bool multiplies = compute.op == Op::Mul || compute.op == Op::Matmul;
-  const bool transparent = kTransparentOps.has(compute.op);
+  const bool transparent = signature_of(compute.op).arithmetic == Arithmetic::Passes;
   const bool after_sum = std::ranges::any_of(operands, [](auto& x) { return bool(x->terms); });
   if (!is_float(result.type.dtype) ||
       !(sums || adds_up_elements(compute) || (after_sum && (multiplies || transparent)))) {

@@ -1,6 +1,10 @@
 #include "reference/smoothness.h"
 
 #include <cmath>
+#include <set>
+
+#include "program/composites.h"
+#include "reference/interpreter.h"
 
 namespace gpufuzz {
 namespace {
@@ -23,17 +27,51 @@ bool has_single_extremes(const Array& operand, int64_t axis, const Array& result
   return ties == result.size();
 }
 
+/// Whether all of the body that varies with the operands is smooth, its comparisons included.
+bool has_smooth_body(const Compute& composite, std::span<const Array* const> operands) {
+  std::vector<Type> types;
+  std::ranges::transform(operands, std::back_inserter(types), &Array::type);
+  const Block body = body_of(composite.op, composite.attributes, types);
+  Interpreter values({}, 0);
+  std::set<Name> varying;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    values.bind(body[i].as<Input>()->name, std::make_shared<const Array>(*operands[i]));
+    varying.insert(body[i].as<Input>()->name);
+  }
+  for (const Statement& statement : std::span(body).subspan(operands.size())) {
+    values.run(statement);
+    const Compute& compute = *statement.as<Compute>();
+    std::vector<const Array*> read;
+    bool varies = false;
+    for (const Name& name : compute.operands) {
+      read.push_back(values[name].get());
+      varies |= varying.contains(name) && is_float(read.back()->type.dtype);
+    }
+    if (varies && compute.op != Op::StopGradient) {
+      varying.insert(compute.name);
+      if (!is_smooth(compute, read, *values[compute.name])) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool is_smooth(const Compute& compute, std::span<const Array* const> operands,
                const Array& result) {
-  constexpr Ops kKinkAtZero{Op::Abs, Op::Sqrt, Op::Log};
-  constexpr Ops kKinkAtTies{Op::Min, Op::Max, Op::Lt, Op::Le, Op::Gt, Op::Ge};
+  if (!is_float(compute.subject)) {
+    return true;
+  }
+  if (is_composite(compute.op)) {
+    return has_smooth_body(compute, operands);
+  }
   if (compute.attributes.with != Combiner::Add) {
     return compute.op == Op::Fold &&
            has_single_extremes(*operands[0], compute.attributes.axis, result);
   }
-  if (is_float(compute.subject) && (kKinkAtZero | kKinkAtTies).has(compute.op)) {
+  if (signature_of(compute.op).kink != Kink::None) {
     for (int64_t i = 0; i < result.size(); ++i) {
       if (tied(operands[0]->ball(i), operands.size() > 1 ? operands[1]->ball(i) : Ball{})) {
         return false;

@@ -338,11 +338,13 @@ class MainWriter {
 }  // namespace
 
 Capabilities declared(const std::string& /*runtime*/, const std::string& /*device*/) {
-  Capabilities backend = every_capability();
+  Capabilities backend = basic_capabilities();
   backend.accuracy = {.flush_to_zero = true, .fast_math = true, .reassociates = true};
   backend.huge_bytes = 0;
   backend.lazy = true;
-  std::fill(backend.ops.begin() + static_cast<size_t>(Op::Alias), backend.ops.end(), DTypes{});
+  for (const Op op : {Op::Alias, Op::Update, Op::SliceAt, Op::UpdateAt, Op::Sort}) {
+    backend.dtypes_of(op) = {};
+  }
   return backend;
 }
 

@@ -151,7 +151,7 @@ class Executor {
 }  // namespace
 
 Capabilities declaration(const Device& device) {
-  Capabilities declared = every_capability();
+  Capabilities declared = basic_capabilities();
   declared.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
   kernels::restrict_to_kernels(declared);
   declared.streams = kCaseStreams;

@@ -2,9 +2,10 @@
 
 from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
 from flow import NUMPY_TYPES
+from numpy_composites import NUMPY_COMPOSITES
 from protocol import Json
 
-UNARY = {"neg": "negative", "not": "invert"} | {op: op for op in FUNCTIONS}
+UNARY = {"neg": "negative", "not": "invert", "atan": "arctan"} | {op: op for op in FUNCTIONS}
 BINARY = {"rem": "fmod", "min": "minimum", "max": "maximum"}
 
 
@@ -26,6 +27,7 @@ def scan(f: Json) -> str:
 
 
 EXPRESSIONS: dict[str, Template] = {
+    **NUMPY_COMPOSITES,
     **{op: f"cp.{name}({{x}})" for op, name in UNARY.items()},
     **{op: f"cp.{name}({{x}}, {{y}})" for op, name in BINARY.items()},
     **INFIX,
@@ -74,6 +76,10 @@ MUTATIONS: dict[str, Template] = {
     "update copyto": "cp.copyto({r}[{at}{part}], {y})",
     "update index": "{r}[{at}cp.arange({start}, {stop}, {step})] = {y}",
     "update_at": "{r}[{at}window({z}, {size}, {extent})] = {y}",
+    "clamp": "cp.clip({r}, {y}, {z}, out={r})",
+    "roll": "{r}[...] = cp.roll({r}, {shift}, {axis})",
+    "update_box": "{r}[{box}] = {y}",
+    "update_diagonal": "cp.fill_diagonal({r}, {y}.copy())",
 }
 
 ASYNCHRONOUS = "{r} = {x}.get(out=cupyx.empty_pinned({shape}, {type}), blocking=False)"
@@ -100,6 +106,16 @@ CALLS = Calls(
         "use": ASYNCHRONOUS,
     },
     views=frozenset(
-        ["reshape", "transpose", "broadcast", "slice", "reverse", "alias", "stop_gradient"]
+        [
+            "reshape",
+            "transpose",
+            "broadcast",
+            "slice",
+            "reverse",
+            "alias",
+            "stop_gradient",
+            "diagonal",
+        ]
     ),
+    module="cp",
 )

@@ -2,6 +2,7 @@
 
 from calls import FUNCTIONS, INFIX, Calls, Template
 from flow import NUMPY_TYPES
+from jax_composites import COMPOSITES
 from protocol import Json
 
 
@@ -18,6 +19,8 @@ EXPRESSIONS: dict[str, Template] = {
     **INFIX,
     "matmul": "{x} @ {y}",
     **{op: f"lax.{op}({{x}}, {{y}})" for op in ("div", "rem", "min", "max")},
+    "erf": "lax.erf({x})",
+    "atan": "jnp.arctan({x})",
     "neg": "-{x}",
     "not": "~{x}",
     "select": "jnp.where({x}, {y}, {z})",
@@ -58,7 +61,7 @@ EXPRESSIONS: dict[str, Template] = {
 
 CALLS = Calls(
     dtypes={dtype: f'"{name}"' for dtype, name in NUMPY_TYPES.items()},
-    expressions=EXPRESSIONS,
+    expressions=EXPRESSIONS | COMPOSITES,
     mutations={},
     uploads={
         "": "{r} = jax.device_put({host}{space})",
@@ -71,4 +74,5 @@ CALLS = Calls(
         "async": "{r} = {x}\n{r}.copy_to_host_async()",
     },
     views=frozenset(),
+    module="jnp",
 )

@@ -40,7 +40,8 @@ class JaxWriter(Writer):
 
     def preamble(self) -> str:
         text = 'jax.config.update("jax_enable_x64", True)\n'
-        if any(s["op"] == "matmul" for s in every_statement(self.flow.statements)):
+        products = ("matmul", "row_products", "conv1d", "conv2d")
+        if any(s["op"] in products for s in every_statement(self.flow.statements)):
             text += 'jax.config.update("jax_default_matmul_precision", "highest")\n'
         if self.options.on_gpu:
             return text + 'os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"\n'

@@ -90,7 +90,8 @@ std::optional<std::string> broadcast_text(const Compute& compute, const Names& o
       {Op::Gt, "{} .> {}"},
       {Op::Ge, "{} .>= {}"},
       {Op::Div, is_float(compute.subject) ? "{} ./ {}" : "div.({}, {})"}};
-  if (compute.op > Op::Ge) {
+  if (!is_elementwise(compute.op) ||
+      Ops{Op::Select, Op::Cast, Op::StopGradient, Op::Alias}.has(compute.op)) {
     return std::nullopt;
   }
   const auto found = special.find(compute.op);
@@ -345,8 +346,7 @@ class ScriptText {
 }  // namespace
 
 Capabilities declared(const std::string& /*runtime*/, const std::string& device) {
-  Capabilities backend = every_capability();
-  backend.dtypes_of(Op::Fft) = backend.dtypes_of(Op::Gradient) = {};
+  Capabilities backend = basic_capabilities();
   backend.accuracy = {};
   backend.huge_bytes = 0;
   backend.streams = 4;

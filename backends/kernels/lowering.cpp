@@ -233,6 +233,8 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::Sin, plain, Routine::Map, Function::Sin},
     {Op::Cos, plain, Routine::Map, Function::Cos},
     {Op::Tanh, plain, Routine::Map, Function::Tanh},
+    {Op::Erf, undeclared, Routine::Map},
+    {Op::Atan, undeclared, Routine::Map},
     {Op::Not, plain, Routine::Map, Function::Not},
     {Op::Add, plain, Routine::Map, Function::Add},
     {Op::Sub, plain, Routine::Map, Function::Sub},
@@ -296,7 +298,6 @@ Plan lower(const Compute& compute, std::span<const Type> operands, Flaws flaws) 
 }
 
 void restrict_to_kernels(Capabilities& declared) {
-  declared.dtypes_of(Op::Fft) = declared.dtypes_of(Op::Gradient) = {};
   declared.dtypes_of(Op::ScatterAdd).erase(DType::U8);  // A GPU has no atomic addition of bytes.
   declared.huge_bytes = 0;
 }

@@ -10,7 +10,9 @@ using Seconds = std::chrono::duration<double>;
 Json reply_json(const Capabilities& declared) {
   Json ops = Json::object();
   for (const Op op : all_of<Op>()) {
-    ops[name_of(op)] = declared.ops[static_cast<size_t>(op)].names();
+    if (const DTypes dtypes = declared.ops[static_cast<size_t>(op)]; !dtypes.empty()) {
+      ops[name_of(op)] = dtypes.names();
+    }
   }
   Json ulps = Json::object();
   for (const auto& [op, error] : declared.accuracy.ulps) {

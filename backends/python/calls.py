@@ -28,6 +28,7 @@ class Calls:
     uploads: Mapping[str, str]  # Lines that turn the NumPy array {r} into one on the device.
     downloads: Mapping[str, str]  # Lines that set {r} from {x}.
     views: frozenset[str]  # The ops whose result may share the first operand's memory.
+    module: str = ""  # What {np} stands for.
 
     def declared(self) -> Json:
         """Returns the fields of the hello message that follow from these calls and the Writer."""
@@ -67,7 +68,7 @@ def literal(text: str, dtype: str) -> str:
 def fields_of(s: Json, values: Mapping[str, Json], dtypes: Mapping[str, str]) -> Json:
     """Returns the statement's own keys, and what the templates derive from them."""
     fields = s.copy()
-    fields.update(zip("xyz", s.get("args", ()), strict=False))
+    fields.update(zip("xyzw", s.get("args", ()), strict=False))
     fields["type"], fields["shape"], fields["r"] = dtypes[s["dtype"]], tuple(s["shape"]), s["name"]
     fields["is_float"] = s["dtype"][0] == "f"
     if "value" in s:
@@ -82,13 +83,18 @@ def fields_of(s: Json, values: Mapping[str, Json], dtypes: Mapping[str, str]) ->
         fields["after_axis"] = len(s["shape"]) - 1 - axis
         if s["op"] in ("update", "update_at"):
             fields["size"] = operands[1]["shape"][axis]
-        if s["op"] == "pad":
+        if "before" in s:
             others = [(0, 0)] * fields["after_axis"]
             fields["widths"] = [(0, 0)] * axis + [(s["before"], s["after"]), *others]
         if s["op"] == "update":
             fields["stop"] = s["start"] + max((fields["size"] - 1) * s["step"] + 1, 0)
-        if "step" in s:
+        if s["op"] == "tile":
+            fields["tiles"] = (s["size"], *[1] * fields["after_axis"])
+        if "start" in s:
             fields["part"] = f"{s['start']}:{fields['stop']}" + f":{s['step']}" * (s["step"] > 1)
+    if s["op"] == "update_box":
+        extents = values[s["args"][1]]["shape"][:2]
+        fields["box"] = ", ".join(f"{s['shift']}:{s['shift'] + extent}" for extent in extents)
     return fields
 
 

@@ -129,7 +129,7 @@ class Writer(StreamWriter, abc.ABC):
 
     def fields(self, s: Json) -> Json:
         fields = fields_of(s, self.flow.values, self.calls.dtypes)
-        fields["device"] = f'"{self.options.device}"'
+        fields["device"], fields["np"] = f'"{self.options.device}"', self.calls.module
         return fields
 
     def stream_name(self, stream: int) -> str:
@@ -177,7 +177,7 @@ class Writer(StreamWriter, abc.ABC):
                 self.memory.share(name, s["args"][0], stream)
             else:
                 self.memory.allocate(name, {stream}, self.depth)
-        if s["op"] == "broadcast" or (s["op"] == "iota" and len(s["shape"]) > 1):
+        if s["op"] in ("broadcast", "unfold") or (s["op"] == "iota" and len(s["shape"]) > 1):
             self.memory.repeating.add(name)
         if name in self.flow.varies_with:
             self.memory.freeze([name])

@@ -11,7 +11,7 @@ bool uses_usm(const Program& program) {
 }
 
 Capabilities declared(const std::string& /*runtime*/, const std::string& device) {
-  Capabilities backend = every_capability();
+  Capabilities backend = basic_capabilities();
   kernels::restrict_to_kernels(backend);
   backend.name = "sycl:" + device;
   backend.measures = false;

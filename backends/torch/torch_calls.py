@@ -2,8 +2,9 @@
 
 from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
 from protocol import Json
+from torch_composites import COMPOSITE_MUTATIONS, COMPOSITES
 
-UNARY = ("neg", *FUNCTIONS)
+UNARY = ("neg", "erf", "atan", *FUNCTIONS)
 WINDOW = "window({start_at}, {size}, {extent})"
 RANGE = "torch.arange({start}, {stop}, {step}, device={device})"
 
@@ -112,8 +113,8 @@ CALLS = Calls(
         "f32": "torch.float32",
         "f64": "torch.float64",
     },
-    expressions=EXPRESSIONS,
-    mutations=MUTATIONS,
+    expressions=EXPRESSIONS | COMPOSITES,
+    mutations=MUTATIONS | COMPOSITE_MUTATIONS,
     uploads={
         "": "{r} = {host}.to({device}, non_blocking=True, copy=True)",
         "blocking": "{r} = {host}.to({device}, copy=True)",
@@ -137,6 +138,8 @@ CALLS = Calls(
             "stop_gradient",
             "cast",
             "scan_segments",
+            "diagonal",
+            "unfold",
         ]
     ),
 )

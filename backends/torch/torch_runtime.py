@@ -78,6 +78,7 @@ def start(options: Options) -> Runtime:
     if options.on_gpu and not torch.cuda.is_available():
         raise UnavailableError(f"PyTorch {torch.__version__} finds no GPU")
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
     torch.set_num_threads(1)  # Campaigns run one worker for each core.
     if options.runtime == "torch-compile":
         check_compiler(options.device)

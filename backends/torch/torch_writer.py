@@ -12,7 +12,7 @@ MEBIBYTE = 1 << 20
 # torch.compile unrolls a loop, so a longer one stays outside the compiled function.
 LONGEST_COMPILED_LOOP = 5
 # These may wait for the device, or make a plan.
-UNCAPTURABLE = ("scatter_add", "fold_segments", "scan_segments", "fft")
+UNCAPTURABLE = ("scatter_add", "fold_segments", "scan_segments", "fft", "is_in", "conv1d", "conv2d")
 # A graph keeps a pool of its own, with segments of 2 and 20 MiB, until its case ends. The declared
 # overhead has room for this many, and under a cap the later regions run without a graph.
 MOST_GRAPHS_UNDER_A_CAP = 8
@@ -69,6 +69,11 @@ class TorchWriter(Writer):
             fields["reduce"] = "sum" if how == "add" else f"a{how}"
             fields["combiner"] = "add" if how == "add" else f"{how}imum"
         return fields
+
+    def preamble(self) -> str:
+        ops = {s["op"] for s in every_statement(self.flow.statements)}
+        convolves = self.options.on_gpu and ops & {"conv1d", "conv2d"}
+        return "torch.backends.cudnn.allow_tf32 = False\n" * bool(convolves)
 
     def host_array(self, s: Json) -> str:
         return f"torch.from_numpy({s['name']})" + ".pin_memory()" * has_hint(s, "pinned")

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "harness/reduce/passes.h"
+#include "program/composites.h"
 #include "program/edit.h"
 #include "reference/interpreter.h"
 
@@ -228,6 +229,15 @@ void replace_by_reverse(const Edit& edit) {
   });
 }
 
+/// If the body fails too, the fault is not in the runtime's own kernel for the composite.
+void open_composite(const Edit& edit) {
+  std::set<Name> covered;
+  for_covered_values(
+      edit, [&](Statement& statement) { covered.insert(values_defined(statement)[0].name); });
+  open_composites(edit.block(),
+                  [&](const Compute& compute) { return covered.contains(compute.name); });
+}
+
 /// Lets the first input of its type stand for each of the others.
 void share_inputs(const Edit& edit) {
   std::vector<Value> inputs;
@@ -304,6 +314,7 @@ std::span<const ProgramPass> statement_passes() {
       {"replace by reverse", count_operands, replace_by_reverse, false},
       {"replace by values", count_values, replace_by_literal_inputs, false},
       {"delete pairs", count_pairs, delete_pair, false},
+      {"open composites", count_values, open_composite, false},
       {"share inputs", count_values, share_inputs, false},
   });
   return kPasses;

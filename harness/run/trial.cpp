@@ -31,7 +31,7 @@ uint64_t next_trial_id() {
 
 Trial::Trial(const Program& given, const Capabilities& backend)
     : id_(next_trial_id()),
-      program_(fit_stress(given, backend)),
+      program_(fit_stress(open_missing(given, backend), backend)),
       encoded_(encode_program(program_)) {
   for (size_t data_set = 0; data_set < data_set_count(program_); ++data_set) {
     expected_.push_back(evaluate(program_, backend.accuracy, data_set));

@@ -11,7 +11,8 @@ namespace gpufuzz {
 /// A program made ready for one backend: what to send it, and what to expect back.
 class Trial {
  public:
-  /// `given` is validated. Stress that the backend lacks is left out. Throws InvalidProgram.
+  /// `given` is validated. Stress that the backend lacks is left out, and composites that it lacks
+  /// are opened. Throws InvalidProgram.
   Trial(const Case& given, const Capabilities& backend);
 
   uint64_t id() const { return id_; }

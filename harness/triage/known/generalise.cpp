@@ -27,9 +27,6 @@ constexpr int64_t kLargestVariant = 70'000;
 /// If this many ops will do for a race, they share a trait that no aspect names, such as strides.
 constexpr size_t kOpsOfAnyKind = 4;
 
-/// Ops that a runtime can do by changing strides. The reducer turns them into `reverse`.
-constexpr Ops kStrideOps{Op::Reverse, Op::Transpose, Op::Slice, Op::Broadcast};
-
 /// A variant that has run, and the sites that it says something about.
 struct Example {
   Program program;
@@ -311,7 +308,8 @@ class Generaliser {
     }
     for (Pattern& pattern : patterns) {
       if (has_op(pattern, Op::Reverse)) {
-        const std::vector<std::string> views = kStrideOps.names();
+        // The reducer turns every view with unusual strides into `reverse`.
+        const std::vector<std::string> views = (core_ops(Form::View) - Ops{Op::Reshape}).names();
         pattern.conditions[0].words.insert(views.begin(), views.end());
       }
       // Which ops pass the time in a race, and which of them changes streams, is chance.

@@ -11,11 +11,6 @@
 namespace gpufuzz::variants {
 namespace {
 
-/// Ops that a runtime can do by changing strides, or nearly so.
-constexpr Ops kLayoutOps{Op::Reverse, Op::Transpose, Op::Slice, Op::Broadcast,
-                         Op::Iota,    Op::Reshape,   Op::Alias, Op::Pad};
-constexpr Ops kAlongAnAxis{Op::Fold, Op::Scan, Op::Sort, Op::FoldSegments, Op::ScanSegments};
-
 /// A copy of the program, with `change` applied to the statement of the site.
 Program changed_at(const Program& program, const Site& site,
                    const std::function<void(Statement&)>& change) {
@@ -132,12 +127,10 @@ std::set<Name> sources_of(const Program& program, const Name& name) {
 
 /// The values that say where to read or write, and all that they are computed from.
 std::set<Name> indices_in(const Program& program) {
-  constexpr Ops kIndexedBySecond{Op::Gather, Op::ScatterAdd, Op::FoldSegments, Op::ScanSegments,
-                                 Op::SliceAt};
   std::set<Name> indices;
   for_each<Compute>(program.statements, [&](const Compute& compute) {
-    if (kIndexedBySecond.has(compute.op) || compute.op == Op::UpdateAt) {
-      indices.merge(sources_of(program, compute.operands[compute.op == Op::UpdateAt ? 2 : 1]));
+    if (const Indices which = signature_of(compute.op).indices; which != Indices::None) {
+      indices.merge(sources_of(program, compute.operands[which == Indices::Third ? 2 : 1]));
     }
   });
   return indices;
@@ -181,14 +174,16 @@ std::vector<Programs> unlike_ops(const Program& program, const Site& site) {
 
 Programs kindred_ops(const Program& program, const Site& site) {
   const Op own = site.op()->op;
-  for (const Ops family : {kLayoutOps, kAlongAnAxis}) {
+  // A runtime can do these by changing strides, or nearly so.
+  const Ops layout = core_ops(Form::View) | Ops{Op::Iota, Op::Alias, Op::Pad};
+  for (const Ops family : {layout, core_ops(Form::Line)}) {
     if (family.has(own)) {
       return with_each_op(program, site, family.values());
     }
   }
-  std::vector<Op> ops = all_of<Op>();
+  std::vector<Op> ops = core_ops(Form::Elementwise).values();
   std::erase_if(ops, [&](Op op) {
-    return !is_elementwise(own) || !is_elementwise(op) || op == Op::Cast || op == Op::Select ||
+    return !is_elementwise(own) || op == Op::Cast || op == Op::Select ||
            signature_of(op).arity != signature_of(own).arity;
   });
   return with_each_op(program, site, ops);

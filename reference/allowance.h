@@ -1,0 +1,12 @@
+#pragma once
+
+#include "program/composites.h"
+#include "reference/array.h"
+
+// Widens the values that go into and come out of a composite's body by its Allowance.
+namespace gpufuzz {
+
+Array as_operand_of_body(Array array, const Allowance& allowance);
+Array as_result_of_body(Array array, const Allowance& allowance);
+
+}  // namespace gpufuzz
