@@ -155,6 +155,26 @@ bool Builder::evaluate_last() {
   });
 }
 
+bool Builder::is_smooth_now(const Compute& compute) const {
+  std::vector<const Array*> operands;
+  for (const Name& operand : compute.operands) {
+    operands.push_back(&value_of(operand));
+  }
+  return is_smooth(compute, operands, value_of(compute.name));
+}
+
+/// The interpreter keeps the values of a loop's last pass, so each pass is the last one once.
+bool Builder::is_smooth_in_each_pass(const Loop& loop) {
+  bool smooth = true;
+  Statement shorter{loop};
+  for (int64_t passes = 1; passes <= loop.passes; ++passes) {
+    shorter.as<Loop>()->passes = passes;
+    values_.run(shorter);
+    for_each<Compute>(loop.body, [&](const Compute& compute) { smooth &= is_smooth_now(compute); });
+  }
+  return smooth;
+}
+
 void Builder::mark_shown(const Compute& compute) {
   for (const Name& name : compute.operands) {
     const auto usable = std::find_if(usable_.rbegin(), usable_.rend(),
@@ -190,7 +210,7 @@ std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attribute
     const bool long_sum = signature_of(op).keys.has(Key::With) &&
                           arrays[0]->type.shape[compute.attributes.axis] > kLongestInexactSum;
     return (may_be_flat || !is_flat(result)) && !(long_sum && !result.radii.empty()) &&
-           (!palette.differentiable || is_smooth(compute, arrays, result));
+           (!palette.differentiable || is_smooth_now(compute));
   });
   if (!kept) {
     return std::nullopt;
@@ -252,7 +272,8 @@ bool Builder::attempt_loop(const Names& initial, int64_t passes,
           usable_.push_back({loop.carried[i].result});
         }
         out.block.push_back({std::move(loop)});
-        return evaluate_last() && !is_flat(value_of(usable_.back().name));
+        return evaluate_last() && !is_flat(value_of(usable_.back().name)) &&
+               (!palette.differentiable || is_smooth_in_each_pass(*out.block.back().as<Loop>()));
       });
   if (!kept) {
     usable_ = before;

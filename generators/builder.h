@@ -84,6 +84,8 @@ class Builder {
 
   Data draw_data(const Type& type);
   bool evaluate_last();
+  bool is_smooth_now(const Compute& compute) const;
+  bool is_smooth_in_each_pass(const Loop& loop);
   void mark_shown(const Compute& compute);
 
   Interpreter values_;

@@ -96,6 +96,15 @@ class Sweep {
     gradients_[emit_body(out_, compute.op, operands, compute.attributes)] = incoming;
     const Block body(out_.block.begin() + start, out_.block.end());
     note_varying(body);
+    const OpSignature& signature = signature_of(compute.op);
+    if (pass_ != nullptr && signature.form == Form::Elementwise &&
+        signature.arithmetic == Arithmetic::Approximate) {
+      // A runtime may work a slope out from the rounded result, as y + 1 for expm1, so its error is
+      // absolute. This zero has the radius that the incoming gradient got when it crossed.
+      for (const Name& operand : operands) {
+        gradients_[operand] = out_.apply(Op::Sub, {incoming, incoming});
+      }
+    }
     sweep(body);
   }
 

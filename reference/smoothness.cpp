@@ -27,6 +27,20 @@ bool has_single_extremes(const Array& operand, int64_t axis, const Array& result
   return ties == result.size();
 }
 
+/// Whether a floor or a test for equality is about to change its result. Outside a body that is no
+/// obstacle to a gradient, since all runtimes agree that it is zero.
+bool jumps(const Compute& compute, std::span<const Array* const> operands) {
+  const bool compares =
+      (compute.op == Op::Eq || compute.op == Op::Ne) && operands[0] != operands[1];
+  for (int64_t i = 0; (compares || compute.op == Op::Floor) && i < operands[0]->size(); ++i) {
+    const Ball ball = operands[0]->ball(i);
+    if (tied(ball, compares ? operands[1]->ball(i) : Ball{std::round(ball.value)})) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Whether all of the body that varies with the operands is smooth, its comparisons included.
 bool has_smooth_body(const Compute& composite, std::span<const Array* const> operands) {
   std::vector<Type> types;
@@ -49,7 +63,7 @@ bool has_smooth_body(const Compute& composite, std::span<const Array* const> ope
     }
     if (varies && compute.op != Op::StopGradient) {
       varying.insert(compute.name);
-      if (!is_smooth(compute, read, *values[compute.name])) {
+      if (jumps(compute, read) || !is_smooth(compute, read, *values[compute.name])) {
         return false;
       }
     }

@@ -229,6 +229,13 @@ void replace_by_reverse(const Edit& edit) {
   });
 }
 
+/// A body makes a program longer, so this waits until the other passes have made it short.
+size_t count_openings(const Program& program) {
+  constexpr size_t kMostValues = 10;
+  const size_t values = count_values(program);
+  return values <= kMostValues ? values : 0;
+}
+
 /// If the body fails too, the fault is not in the runtime's own kernel for the composite.
 void open_composite(const Edit& edit) {
   std::set<Name> covered;
@@ -314,7 +321,7 @@ std::span<const ProgramPass> statement_passes() {
       {"replace by reverse", count_operands, replace_by_reverse, false},
       {"replace by values", count_values, replace_by_literal_inputs, false},
       {"delete pairs", count_pairs, delete_pair, false},
-      {"open composites", count_values, open_composite, false},
+      {"open composites", count_openings, open_composite, false},
       {"share inputs", count_values, share_inputs, false},
   });
   return kPasses;

@@ -212,18 +212,19 @@ Term upsample_nearest(const BodyCall& c) {
 }
 
 /// Samples lie at the centres of pixels, and the ends are held. Runtimes find a sample's place in
-/// floats, so its weight carries that rounding.
+/// floats, so one that lies on a pixel may come to lie on either side of it.
 Term upsample_linear(const BodyCall& c) {
   as_image(c.x, 3);
+  const auto scale = static_cast<double>(c.given.size);
   const Term fine = finer_places(c, 2);
-  const auto halves = static_cast<double>(2 * c.given.size);
-  const Term scaled = max(2 * fine + (1 - halves / 2), 0);
-  const Term left = scaled / halves;
-  const Term right = min(left + 1, static_cast<double>(c.x.extent(2) - 1));
-  const DType dtype = c.x.type().dtype;
-  const Term weight = scaled.to(dtype) * 3 * (1 / (3 * halves)) - left.to(dtype);
-  const Term start = c.x.taken(left, 2);
-  return start + for_each_line(weight, start) * (c.x.taken(right, 2) - start);
+  const Term centres = fine.to(c.x.type().dtype) + 0.5;
+  const Term place = centres * (centres.filled(1) / scale) - 0.5;
+  const auto share = [&](double offset) {
+    const Term pixel = fine / scale + offset;
+    const Term held = c.x.taken(min(max(pixel, 0), static_cast<double>(c.x.extent(2) - 1)), 2);
+    return held * for_each_line(max(1 - abs(place - pixel.to(place.type().dtype)), 0), held);
+  };
+  return share(-1) + share(0) + share(1);
 }
 
 // Products and losses.

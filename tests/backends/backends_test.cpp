@@ -1,3 +1,5 @@
+#include <regex>
+
 #include "tests/support/cases.h"
 
 namespace gpufuzz::testing {
@@ -32,6 +34,13 @@ TEST_P(EachBackend, GetsEveryOpRight) {
     GTEST_SKIP() << "that takes hundreds of compilations, of the calls that torch is checked with";
   }
   const Finished doctor = gpufuzz({"doctor"});
+  if (GetParam() == "torch:cuda" &&
+      gpufuzz({"replay", source_file("corpus/torch/hard-sigmoid.case")}).status == 1) {
+    const std::regex known("WRONG  hard_s(igmoid|wish) f64");
+    EXPECT_THAT(std::regex_replace(doctor.out, known, ""), Not(HasSubstr("WRONG")));
+    EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
+    return;
+  }
   const bool cupy_races =
       GetParam() == "cupy:cuda" &&
       gpufuzz({"replay", source_file("corpus/cupy/pinned-upload.case")}).status == 1;

@@ -68,6 +68,27 @@ TEST(Generators, ACaseDependsOnlyOnItsSeedAndIndex) {
   EXPECT_NE(first(9).generated, CaseSource({every_capability()}, 6)(9).generated);
 }
 
+TEST(Generators, ACampaignReachesExtremeValuesAndLargeArrays) {
+  const CaseSource source({basic_capabilities()}, 1);
+  std::set<std::string> values;
+  int64_t most_elements = 0;
+  for (int i = 0; i < 3000; ++i) {
+    const Program program = source(i).generated.program;
+    for_each<Input>(program.statements, [&](const Input& input) {
+      most_elements = std::max(most_elements, input.type.elements());
+      if (const auto* literal = std::get_if<Literal>(input.data.data())) {
+        for (const Number value : literal->values) {
+          values.insert(name_of(input.type.dtype) + " " + format_element(value, input.type.dtype));
+        }
+      }
+    });
+  }
+  EXPECT_THAT(values,
+              ::testing::IsSupersetOf({"f32 nan", "f64 -inf", "f32 1e-45", "i32 -2147483648",
+                                       "i32 16777217", "i64 9007199254740993", "u8 255"}));
+  EXPECT_GT(most_elements, 1 << 18);
+}
+
 TEST(Generators, ACampaignReachesEveryOpTypeRankAndEdge) {
   const CaseSource source({every_capability()}, 1);
   Ops ops;
@@ -167,7 +188,6 @@ std::optional<Program> with_poisoned_intermediate(Program program, Random& rando
 }
 
 TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
-  constexpr int kCases = 600;
   const Target target({"builtin:sim"});
   Worker worker(backend_specs("builtin:sim").front());
   Random random(1);
@@ -177,10 +197,11 @@ TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
       continue;  // builtin has no huge arrays; see the next test.
     }
     const CaseSource source({target.capabilities(), {std::string(family.name)}, {}}, 1);
+    const int cases = affordable_cases(family, 600);
     int poisoned = 0;
     int detected = 0;
     double undetermined = 0;
-    for (int i = 0; i < kCases; ++i) {
+    for (int i = 0; i < cases; ++i) {
       Case calm = source(i).generated;
       remove_stress(calm.program);
       remove_dead(calm.program.statements);
@@ -198,9 +219,9 @@ TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
       }
     }
     std::cout << family.name << ": " << detected << " of " << poisoned << " detected\n";
-    EXPECT_GT(poisoned, kCases / 2) << family.name;
+    EXPECT_GT(poisoned, cases / 2) << family.name;
     EXPECT_GE(detected, 0.95 * poisoned) << family.name;
-    EXPECT_LT(undetermined / kCases, 0.01) << family.name;
+    EXPECT_LT(undetermined / cases, 0.01) << family.name;
   }
 }
 

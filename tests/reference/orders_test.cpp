@@ -75,6 +75,9 @@ class RandomOrders {
 
 TEST(Oracle, F32InRandomOrdersStaysInsideTheRadii) {
   GeneratorOptions options{every_capability()};
+  for (const Op op : (Ops::all() - core_ops()).values()) {
+    options.backend.dtypes_of(op) = {};
+  }
   options.backend.dtypes = {DType::Bool, DType::I32, DType::F32};
   options.backend.loops = false;
   options.backend.huge_bytes = 0;

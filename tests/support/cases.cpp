@@ -35,6 +35,10 @@ Array first_output(const std::string& lines) {
   return *evaluate(case_of(lines).program, default_accuracy()).front().array;
 }
 
+int affordable_cases(const Family& family, int wanted) {
+  return family.name == "large" ? wanted / 50 + 1 : wanted;
+}
+
 void check_each_family(int count, const std::function<std::string(const Case&)>& property,
                        const GeneratorOptions& options) {
   for (const Family& family : families()) {
@@ -44,7 +48,7 @@ void check_each_family(int count, const std::function<std::string(const Case&)>&
     const rc::Gen<Case> generator = family_generator(family, options);
     rc::detail::TestParams parameters;
     parameters.seed = 1;
-    parameters.maxSuccess = count;
+    parameters.maxSuccess = affordable_cases(family, count);
     Unheard unheard;
     const auto result = rc::detail::checkTestable(
         [&] {

@@ -26,6 +26,9 @@ std::string input_error_of(const std::function<void()>& action);
 /// The first output of a case, under builtin's accuracy.
 Array first_output(const std::string& lines);
 
+/// Fewer than `wanted` if the family's cases are slow.
+int affordable_cases(const Family& family, int wanted);
+
 /// Checks a RapidCheck property, with a fixed seed, on `count` cases of each family. The property
 /// returns what is wrong with a case, or "".
 void check_each_family(int count, const std::function<std::string(const Case&)>& property,

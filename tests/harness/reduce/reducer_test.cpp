@@ -110,6 +110,22 @@ void expect_flaky_reductions(bool crashes) {
   EXPECT_LE(most_executions, 20'000);
 }
 
+TEST(Reducer, ACompositeIsOpenedOnlyIfItsBodyFailsToo) {
+  const Capabilities backend = every_capability();
+  const Op sigmoid = parse_named<Op>("sigmoid");
+  for (const bool in_exp : {false, true}) {
+    Double runtime([&](const Program& program) {
+      const bool fails = has_op(program, sigmoid) || (in_exp && has_op(program, Op::Exp));
+      return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+    });
+    Rig rig(runtime, backend,
+            case_of("x = input f32[4] seed=1 range=1..3\ny = sigmoid x\noutput y\n"));
+    rig.reducer.shrink();
+    EXPECT_TRUE(has_op(rig.reducer.best().program, in_exp ? Op::Exp : sigmoid));
+    EXPECT_EQ(statement_count(rig.reducer.best()), 3);
+  }
+}
+
 TEST(Reducer, AFlakyCaseReachesItsEssentialStatements) { expect_flaky_reductions(false); }
 
 TEST(Reducer, ItNeverSlipsToAnUnrelatedCrash) { expect_flaky_reductions(true); }
