@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A whole gpufuzz worker in one file, to copy when you plug in your own runtime.
 
-Its "runtime" is Python's lists. Replace the three functions under "The runtime", declare what
+Its "runtime" is Python's lists. Replace the functions under "The runtime", declare what
 yours has, and try it:
 
     gpufuzz doctor --worker 'python3 worker.py'
@@ -52,6 +52,14 @@ def download(array: Array, dtype: str) -> bytes:
     return struct.pack(f"<{len(array)}{FORMATS[dtype]}", *array)
 
 
+def least(line: Array) -> Any:
+    return math.nan if any(map(math.isnan, line)) else min(line)
+
+
+def greatest(line: Array) -> Any:
+    return math.nan if any(map(math.isnan, line)) else max(line)
+
+
 def compute(statement: Json, operands: list[Array], shapes: list[list[int]]) -> Array:
     op, shape = statement["op"], statement["shape"]
     if op in ELEMENTWISE:
@@ -68,7 +76,7 @@ def compute(statement: Json, operands: list[Array], shapes: list[list[int]]) -> 
             places = [p * extent + i if kept else p for p in places for i in range(extent)]
         return [operands[0][place] for place in places]
     if op == "fold":
-        combiners: dict[str, Callable[..., Any]] = {"add": sum, "min": min, "max": max}
+        combiners: dict[str, Callable[..., Any]] = {"add": sum, "min": least, "max": greatest}
         axis = statement["axis"]
         inner = math.prod(shapes[0][axis + 1 :])
         slab = shapes[0][axis] * inner

@@ -40,6 +40,11 @@ Term Term::spread(Shape shape, Shape axes) const {
   return (*this)(Op::Broadcast, {}, {.shape = std::move(shape), .axes = std::move(axes)});
 }
 
+Term Term::repeated(int64_t axis, int64_t count) const {
+  bodies::require(0 <= axis && axis <= rank(), "an operand has too few axes");
+  return {out, out->repeat(name, axis, count)};
+}
+
 Term Term::part(int64_t axis, int64_t start, int64_t stop, int64_t step) const {
   return (*this)(Op::Slice, {}, {.axis = axis, .start = start, .stop = stop, .step = step});
 }

@@ -32,7 +32,8 @@ struct Term {
   Term transposed() const;
   /// Its axes become the `axes` of an array of that shape.
   Term spread(Shape shape, Shape axes) const;
-  Term repeated(int64_t axis, int64_t count) const { return {out, out->repeat(name, axis, count)}; }
+  /// Along a new axis at `axis`.
+  Term repeated(int64_t axis, int64_t count) const;
   Term part(int64_t axis, int64_t start, int64_t stop, int64_t step = 1) const;
   Term taken(const Term& indices, int64_t axis) const;
   Term folded(int64_t axis, Combiner with = Combiner::Add) const;
@@ -90,7 +91,10 @@ inline Term sqrt(const Term& a) { return a(Op::Sqrt); }
 inline Term exp(const Term& a) { return a(Op::Exp); }
 inline Term log(const Term& a) { return a(Op::Log); }
 inline Term square(const Term& a) { return a * a; }
-inline Term is_nan(const Term& a) { return differ(a, a); }
+/// Unlike a != a, this is determined for a value that has a radius.
+inline Term is_nan(const Term& a) {
+  return is_float(a.type().dtype) ? (a <= HUGE_VAL)(Op::Not) : differ(a, a);
+}
 inline Term constant(const Term& a) { return a(Op::StopGradient); }
 inline Term matmul(const Term& a, const Term& b) { return a(Op::Matmul, {b}); }
 /// At least one of the choices is a Term.

@@ -32,7 +32,7 @@ std::string first_disagreement(const Case& tried) {
   values.run(tried.program.statements);
   for (const Statement& statement : tried.program.statements) {
     const auto* compute = statement.as<Compute>();
-    if (compute != nullptr && compute->op != Op::Gradient &&
+    if (compute != nullptr && compute->op != Op::Gradient && !is_composite(compute->op) &&
         huge_bytes_of(tried.program.statements) == 0 &&
         !agrees_with_general_rule(*compute, values)) {
       return compute->name;

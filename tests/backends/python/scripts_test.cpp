@@ -89,7 +89,11 @@ TEST_F(Scripts, HostMemoryIsTheLeastLimitOfTheCgroupsAbove) {
 TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
   for (const auto& [runtime, device, count] :
        {std::tuple{"cupy", "cuda", 25}, {"jax", "cpu", 3}, {"torch", "cpu", 3}}) {
-    const CaseSource source({exporter_for(runtime).declared(runtime, device)}, 2);
+    Capabilities backend = exporter_for(runtime).declared(runtime, device);
+    for (const char* op : {"log1p", "atanh"}) {
+      backend.dtypes_of(parse_named<Op>(op)).erase(DType::F64);  // See corpus/jax/log1p.case.
+    }
+    const CaseSource source({backend}, 2);
     for (int i = 0; i < count; ++i) {
       const std::string lines = print_program(source(i).generated.program);
       const Finished ran = run_script(script_of(lines, std::string(runtime) + ":" + device));

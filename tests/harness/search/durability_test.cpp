@@ -54,10 +54,12 @@ Names measured_findings(const std::string& out) {
 
 /// The example, which stops answering at its 5th case, in a child of its own.
 std::string stuck_worker(const Scratch& folder) {
-  return shell_quote(altered_example(folder, "            try:\n",
-                                     "            if request['id'] > 5:\n"
-                                     "                os.system('touch stuck; sleep 600')\n"
-                                     "            try:\n"));
+  return shell_quote(
+      altered_example(folder, "            try:\n",
+                      "            globals().setdefault('asked', []).append(request)\n"
+                      "            if len(asked) > 5:\n"
+                      "                os.system('touch stuck; sleep 600')\n"
+                      "            try:\n"));
 }
 
 TEST(Durability, AKillLosesNoAnnouncedFindingAndLeavesNoHalfFile) {
