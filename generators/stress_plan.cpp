@@ -227,6 +227,16 @@ void stress_stall(Plan& plan) {
   }
 }
 
+/// Inside an op, a runtime may hold a few `i64` indices for each element. A cap counts those as
+/// overhead, which is declared for arrays of ordinary size.
+bool temporaries_fit_overhead(const Plan& plan) {
+  constexpr int64_t kMostElements = 1 << 20;
+  bool fit = true;
+  for_each<Input>(plan.program.statements,
+                  [&](const Input& input) { fit &= input.type.elements() <= kMostElements; });
+  return fit || plan.backend.memory.overhead == 0;
+}
+
 void stress_evict(Plan& plan) {
   Random& random = plan.random;
   for (int64_t count = plan.backend.lazy || huge_bytes_of(plan.program.statements) > 0
@@ -240,7 +250,7 @@ void stress_evict(Plan& plan) {
       return Statement{Evict{random.pick(touched)}};
     });
   }
-  if (random.chance(0.7)) {
+  if (random.chance(0.7) && temporaries_fit_overhead(plan)) {
     // Without drops the live set is everything, and a cap that holds twice that seldom bites. But
     // many runs under a tighter one end in an error that the contract allows, and show nothing.
     const double tight = plan.favourite.has(Stress::Evict) ? 0.7 : 0.1;
