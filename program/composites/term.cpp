@@ -5,14 +5,6 @@
 
 namespace gpufuzz {
 
-int64_t Term::extent(int64_t axis) const {
-  if (axis < 0 || axis >= rank()) {
-    throw InputError("there is no axis " + std::to_string(axis) + " in the shape " +
-                     format_list(type().shape));
-  }
-  return type().shape[axis];
-}
-
 Term Term::operator()(Op op, const std::vector<Term>& others, Attributes attributes) const {
   Names operands{name};
   std::ranges::transform(others, std::back_inserter(operands), &Term::name);
@@ -29,7 +21,7 @@ Term Term::range(int64_t count) const {
 }
 
 Term Term::transposed() const {
-  bodies::require(rank() >= 2, "it needs a rank of 2 or more");
+  require(rank() >= 2, "it needs a rank of 2 or more");
   Shape axes(rank());
   std::iota(axes.begin(), axes.end(), 0);
   std::swap(axes[rank() - 1], axes[rank() - 2]);
@@ -41,7 +33,7 @@ Term Term::spread(Shape shape, Shape axes) const {
 }
 
 Term Term::repeated(int64_t axis, int64_t count) const {
-  bodies::require(0 <= axis && axis <= rank(), "an operand has too few axes");
+  require(0 <= axis && axis <= rank(), "an operand has too few axes");
   return {out, out->repeat(name, axis, count)};
 }
 
@@ -63,9 +55,8 @@ Term Term::folded_in_place(int64_t axis, Combiner with) const {
 }
 
 Term Term::merged(const Shape& axes) const {
-  bodies::require(
-      !axes.empty() && std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end(),
-      "axes= must name at least one axis, and increase");
+  require(!axes.empty() && std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end(),
+          "axes= must name at least one axis, and increase");
   Shape order;
   Shape shape;
   for (int64_t axis = 0; axis < rank(); ++axis) {
@@ -85,8 +76,8 @@ Term Term::merged(const Shape& axes) const {
 Term Term::windows(int64_t axis, int64_t size, int64_t step) const {
   using bodies::operator+;
   using bodies::operator*;
-  bodies::require(1 <= size && size <= extent(axis) && 1 <= step && step <= INT32_MAX,
-                  "a window must be from 1 to the extent long, and step= at least 1");
+  require(1 <= size && size <= extent(axis) && 1 <= step && step <= INT32_MAX,
+          "a window must be from 1 to the extent long, and step= at least 1");
   const int64_t count = (extent(axis) - size) / step + 1;
   const Term grid = range(count).repeated(1, size);
   const Term places = grid * static_cast<double>(step) + grid.positions(1);
@@ -119,12 +110,6 @@ namespace bodies {
 Term select(const Term& condition, Operand if_true, Operand if_false) {
   const auto [first, second] = as_terms(if_true, if_false);
   return condition(Op::Select, {first, second});
-}
-
-void require(bool holds, const char* cause) {
-  if (!holds) {
-    throw InputError(cause);
-  }
 }
 
 Type of_rank(Random& random, const Type& near, int64_t lowest, int64_t highest) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "program/composites.h"
+#include "program/requirements.h"
 
 // The language in which bodies are written. Each operation on a Term appends core statements.
 namespace gpufuzz {
@@ -14,7 +15,7 @@ struct Term {
   Type type() const { return out->type_of(name); }
   int64_t rank() const { return type().rank(); }
   /// Throws InputError if there is no such axis.
-  int64_t extent(int64_t axis) const;
+  int64_t extent(int64_t axis) const { return extent_along(type().shape, axis); }
 
   /// Applies a core op with this as its first operand.
   Term operator()(Op op, const std::vector<Term>& others = {}, Attributes attributes = {}) const;
@@ -99,9 +100,6 @@ inline Term constant(const Term& a) { return a(Op::StopGradient); }
 inline Term matmul(const Term& a, const Term& b) { return a(Op::Matmul, {b}); }
 /// At least one of the choices is a Term.
 Term select(const Term& condition, Operand if_true, Operand if_false);
-
-/// Throws InputError unless it holds.
-void require(bool holds, const char* cause);
 
 // The allowances; see docs/oracle.md.
 constexpr Allowance kAsItsBody{0, false, 0, true};
