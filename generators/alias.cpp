@@ -10,12 +10,6 @@ namespace {
 
 constexpr Ops kEssentialAliasOps{Op::Add, Op::Alias, Op::Slice, Op::Update};
 
-DType draw_number_type(Builder& builder) {
-  const DTypes usable = dtypes_with(builder.options.backend, kEssentialAliasOps, kNumbers);
-  const DTypes drawn = usable & builder.palette.dtypes;
-  return builder.random.pick((drawn.empty() ? usable : drawn).values());
-}
-
 /// Equal extents let a transposed array meet itself. Most are short, which shows what a compiler
 /// gets wrong; an overlap in an eager kernel shows only once it has many blocks.
 Type draw_base_type(Builder& builder) {
@@ -91,58 +85,12 @@ void grow_views(Builder& builder, int64_t size) {
   }
 }
 
-/// Many tiny inputs, and outputs that repeat a value or pass an input through.
-void grow_scalars(Builder& builder, int64_t size) {
-  Random& random = builder.random;
-  const Type type{draw_number_type(builder),
-                  random.chance(0.7) ? Shape{} : Shape{random.between(1, 3)}};
-  Names values;
-  for (int64_t count = std::max<int64_t>(size / 3, 2); count > 0; --count) {
-    values.push_back(builder.add_input(type));
-  }
-  const Names inputs = values;
-  for (int64_t count = random.between(0, size / 6 + 1); count > 0; --count) {
-    const Op op = random.pick(std::array{Op::Add, Op::Sub, Op::Mul});
-    if (const auto result = builder.attempt(op, {random.pick(values), random.pick(values)})) {
-      values.insert(values.end(), inputs.size() / 2, *result);
-    }
-  }
-  for (int64_t count = size - builder.size(); count > 0; --count) {
-    builder.attempt(Op::Alias, {random.pick(values)});
-  }
-}
+}  // namespace
 
-/// One op on several arrays of one type. On different streams they meet in whatever the runtime
-/// keeps for that op, such as a plan or a work area.
-void grow_twins(Builder& builder) {
-  Random& random = builder.random;
-  const Op op = random.pick(std::array{Op::Fold, Op::Scan, Op::Sort, Op::Fft, Op::Fft, Op::Matmul,
-                                       Op::ScatterAdd, Op::FoldSegments});
-  Type type{draw_number_type(builder),
-            {builder.options.elements.value_or(random.log_uniform(256, 40'000))}};
-  const DTypes complex = dtypes_with(builder.options.backend, {Op::Fft}, kFloats);
-  if (op == Op::Fft && !complex.empty()) {
-    type = {random.pick(complex.values()), {type.shape[0] / 2 + 1, 2}};
-    builder.palette.exact = false;
-  } else if (op == Op::Matmul || random.chance(0.3)) {
-    const int64_t rows = random.between(2, 64);
-    type.shape = {rows, type.shape[0] / rows + 1};
-  }
-  const auto first = grow(builder, op, builder.add_input(type));
-  if (!first) {
-    return;
-  }
-  const Compute model = *builder.out.block.back().as<Compute>();
-  Names others(random.between(1, 2));
-  std::ranges::generate(others, [&] { return builder.add_input(type); });
-  for (const Name& other : others) {
-    Names operands = model.operands;
-    operands[0] = other;
-    builder.attempt(op, operands, model.attributes);
-  }
-  // An upload between two of them could wait for the first.
-  Block& block = builder.out.block;
-  std::stable_partition(block.begin(), block.end(), std::mem_fn(&Statement::is<Input>));
+DType draw_number_type(Builder& builder) {
+  const DTypes usable = dtypes_with(builder.options.backend, kEssentialAliasOps, kNumbers);
+  const DTypes drawn = usable & builder.palette.dtypes;
+  return builder.random.pick((drawn.empty() ? usable : drawn).values());
 }
 
 void add_alias_hints(Program& program, const Capabilities& backend, Random& random) {
@@ -157,8 +105,6 @@ void add_alias_hints(Program& program, const Capabilities& backend, Random& rand
   });
 }
 
-}  // namespace
-
 bool has_aliases(const Capabilities& backend) {
   return !dtypes_with(backend, kEssentialAliasOps, kNumbers).empty();
 }
@@ -167,15 +113,7 @@ Program build_alias(Random& random, const GeneratorOptions& options) {
   Palette palette = draw_palette(random, options, kAliasOps, kNumbers);
   palette.exact = true;
   Builder builder(random, options, palette);
-  const int64_t size = options.statements.value_or(random.log_uniform(4, 18));
-  const double roll = random.unit();
-  if (roll < 0.15) {
-    grow_scalars(builder, options.statements.value_or(size + 6));
-  } else if (roll < (options.backend.streams > 1 && options.backend.pack == 0 ? 0.4 : 0.2)) {
-    grow_twins(builder);
-  } else {
-    grow_views(builder, size);
-  }
+  grow_views(builder, options.statements.value_or(random.log_uniform(4, 18)));
   Program program = builder.finish();
   add_alias_hints(program, options.backend, random);
   return program;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "generators/options.h"
-#include "program/random.h"
+#include "generators/builder.h"
 
 // The family `alias`: programs in which several names share one piece of memory.
 namespace gpufuzz {
@@ -11,6 +10,12 @@ constexpr Ops kAliasOps{Op::Alias,   Op::Reshape, Op::Transpose, Op::Broadcast, 
                         Op::Reverse, Op::SliceAt, Op::Update,    Op::UpdateAt,  Op::Add,
                         Op::Sub,     Op::Mul,     Op::Neg,       Op::Gather,    Op::ScatterAdd,
                         Op::Concat,  Op::Pad,     Op::Scan,      Op::Sort};
+
+/// One on which the backend has views and updates; from the palette if that has one.
+DType draw_number_type(Builder& builder);
+
+/// Makes a share of the ops run in place, and donates a share of the inputs.
+void add_alias_hints(Program& program, const Capabilities& backend, Random& random);
 
 bool has_aliases(const Capabilities& backend);
 Program build_alias(Random& random, const GeneratorOptions& options);

@@ -6,6 +6,7 @@
 #include "generators/health.h"
 #include "generators/shapes.h"
 #include "program/validate.h"
+#include "reference/op_by_op.h"
 #include "reference/smoothness.h"
 
 namespace gpufuzz {
@@ -50,12 +51,25 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
   if (!palette.exact && !(summable & kFloats).empty()) {
     summable = summable & kFloats;
   }
+  // Most programs are written in the basic types, so the narrow ones get a smaller share.
+  if (!(dtypes - kBasicDTypes).empty() && !(summable & kBasicDTypes).empty() &&
+      random.chance(0.4)) {
+    dtypes = dtypes & kBasicDTypes;
+    summable = summable & kBasicDTypes;
+  }
   palette.dtypes = draw_subset(random, dtypes, palette.exact ? 0.25 : 0.1) |
                    DTypes{random.pick(summable.values())};
   if (options.elements) {
     palette.largest = 2 * *options.elements + 64;
   }
   return palette;
+}
+
+int64_t draw_size(Random& random, const GeneratorOptions& options, double most) {
+  // Packing makes up the size where a long program would take long to compile and to reduce.
+  const auto drawn =
+      static_cast<int64_t>(random.log_uniform(4, options.backend.pack > 0 ? most / 3 : most));
+  return options.statements.value_or(drawn);
 }
 
 DTypes dtypes_with(const Capabilities& backend, Ops ops, DTypes dtypes) {
@@ -89,11 +103,17 @@ Data Builder::draw_data(const Type& type) {
     return data;
   }
   double high = random.pick(std::array{3, 8, 8, 20, 100, 250});
+  high = is_float(dtype) ? high : std::min(high, static_cast<double>(highest_of(dtype)));
   double low = kSigned.has(dtype) && random.chance(0.6) ? -high : 1;
   if (is_float(dtype) && !palette.exact) {
     high = random.pick(std::array{1, 2, 4});
     low = low < 0 ? -high : high / 8;
     data.step = 0;
+    if (palette.off_centre && random.chance(0.7)) {
+      const double centre = random.pick(std::array{-8, -4, 4, 8});
+      low = centre - high / 2;
+      high = centre + high / 2;
+    }
   } else if (is_float(dtype) && random.chance(0.25)) {
     data.step = 0.25;
   } else if (size_of(dtype) == 8 && !palette.differentiable && random.chance(0.1)) {
@@ -209,7 +229,8 @@ std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attribute
     const bool may_be_flat = arrays.empty() || arrays[0]->size() <= 1;
     const bool long_sum = signature_of(op).keys.has(Key::With) &&
                           arrays[0]->type.shape[compute.attributes.axis] > kLongestInexactSum;
-    return (may_be_flat || !is_flat(result)) && !(long_sum && !result.radii.empty()) &&
+    return (!palette.op_by_op || is_float(result.type.dtype)) &&
+           (may_be_flat || !is_flat(result)) && !(long_sum && !result.radii.empty()) &&
            (!palette.differentiable || is_smooth_now(compute));
   });
   if (!kept) {
@@ -217,6 +238,9 @@ std::optional<Name> Builder::attempt(Op op, Names operands, Attributes attribute
   }
   mark_shown(*out.block.back().as<Compute>());
   usable_.push_back({name});
+  if (palette.op_by_op) {
+    values_.bind(name, as_rounded(value_of(name)));
+  }
   return name;
 }
 

@@ -18,10 +18,16 @@ struct Palette {
   bool differentiable = false;  ///< No value may lie at a tie or a kink.
   int64_t largest = 1 << 18;    ///< Elements in one array.
   bool extreme = false;         ///< Data have NaN, infinities, and the ends of their types.
+  bool off_centre = false;      ///< Some inexact data lie close together, far from zero.
+  /// Each op need only be sharp for the operands that the runtime gives it. All values are floats.
+  bool op_by_op = false;
 };
 
 /// A random part of `ops` and `dtypes`, as far as the backend has them. It always has add.
 Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, DTypes dtypes);
+
+/// How many value statements a program gets, unless the options say.
+int64_t draw_size(Random& random, const GeneratorOptions& options, double most);
 
 /// Those of `dtypes` on which the backend has all of `ops`.
 DTypes dtypes_with(const Capabilities& backend, Ops ops, DTypes dtypes);

@@ -7,6 +7,7 @@
 
 #include "generators/family_generator.h"
 #include "generators/neighbours.h"
+#include "generators/recipes/recipes.h"
 #include "generators/stress_plan.h"
 
 namespace gpufuzz {
@@ -67,7 +68,8 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
                              " needs ops that the backend lacks or that --skip-op removes" +
                              (family.opt_in ? ", or more memory" : ""));
     }
-    if (runs && (named || (options.families.empty() && !family.opt_in))) {
+    const bool by_default = !family.opt_in && (options.recipes || family.name != kRecipesFamily);
+    if (runs && (named || (options.families.empty() && by_default))) {
       const int boost = family.packing == Packing::ForCompilers && options.backend.pack > 0 ? 6 : 1;
       choices.insert(choices.end(), family.weight * boost,
                      {family.name, family_generator(family, options)});

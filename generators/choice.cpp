@@ -12,8 +12,9 @@ GeneratorOptions GenerationChoice::for_backend(const Capabilities& backend) cons
                            "; it has " +
                            (backend.stress.empty() ? "none" : join(backend.stress.names())));
   }
-  GeneratorOptions options{
-      backend, families, stress.value_or(StressModes::all()), statements, elements, from, pack};
+  GeneratorOptions options{backend,    families, stress.value_or(StressModes::all()),
+                           statements, elements, from,
+                           pack,       recipes};
   for (const Op op : skipped_ops.values()) {
     options.backend.dtypes_of(op) = {};
   }
@@ -34,6 +35,9 @@ std::vector<std::string> GenerationChoice::flags() const {
   add("--elements", elements.has_value(), std::to_string(elements.value_or(0)));
   add("--pack", pack.has_value(), std::to_string(pack.value_or(0)));
   add("--skip-op", !skipped_ops.empty(), join(skipped_ops.names(), ","));
+  if (!recipes) {
+    words.emplace_back("--no-recipes");
+  }
   // Shards may know one case by different paths, so it goes by its content.
   uint64_t hash = 0;
   for (const unsigned char letter : from ? print_program(from->program) : "") {

@@ -13,6 +13,7 @@ struct GenerationChoice {
   std::optional<int64_t> pack;
   Ops skipped_ops;
   std::optional<Case> from;
+  bool recipes = true;
 
   /// Throws EnvironmentError if the backend lacks a stress mode that was asked for by name.
   GeneratorOptions for_backend(const Capabilities& backend) const;

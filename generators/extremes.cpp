@@ -1,5 +1,6 @@
 #include "generators/extremes.h"
 
+#include <cmath>
 #include <limits>
 
 namespace gpufuzz {
@@ -22,34 +23,34 @@ std::vector<Number> extreme_integers(DType dtype) {
   return values;
 }
 
-template <class Real>
-std::vector<Number> extreme_reals(const Accuracy& accuracy) {
-  using Limits = std::numeric_limits<Real>;
-  const Real past_whole = std::ldexp(Real{1}, Limits::digits);
+std::vector<Number> extreme_reals(DType dtype, const Accuracy& accuracy) {
+  const FloatFormat format(dtype);
+  const double past_whole = std::ldexp(1.0, format.precision);
   // Then come large arguments for exp and the periodic functions, and the ends of integer types.
-  std::vector<Real> sizes{0,
-                          Limits::denorm_min(),
-                          Limits::min() / 2,
-                          Limits::min(),
-                          Limits::max(),
-                          past_whole,
-                          past_whole / 2 - Real{0.5},
-                          1 + Limits::epsilon(),
-                          0.5,
-                          2.5,
-                          80,
-                          700,
-                          1e5,
-                          1e10,
-                          0x1p31,
-                          0x1p63};
+  std::vector<double> sizes{0,
+                            format.denorm_min,
+                            format.min / 2,
+                            format.min,
+                            format.max,
+                            past_whole,
+                            past_whole / 2 - 0.5,
+                            1 + format.epsilon,
+                            0.5,
+                            2.5,
+                            80,
+                            700,
+                            1e5,
+                            1e10,
+                            0x1p31,
+                            0x1p63};
+  std::erase_if(sizes, [&](double size) { return size > format.max; });
   if (!accuracy.fast_math) {
-    sizes.insert(sizes.end(), 3, Limits::infinity());
+    sizes.insert(sizes.end(), 3, HUGE_VAL);
   }
   std::vector<Number> values(accuracy.fast_math ? 0 : 8,
                              {.real = std::numeric_limits<double>::quiet_NaN()});
-  for (const Real size : sizes) {
-    values.insert(values.end(), {{.real = size}, {.real = -size}});
+  for (const double size : sizes) {
+    values.insert(values.end(), {Number::of(dtype, size), Number::of(dtype, -size)});
   }
   return values;
 }
@@ -58,9 +59,8 @@ std::vector<Number> extreme_reals(const Accuracy& accuracy) {
 
 Literal draw_extreme_data(Random& random, const Type& type, const Accuracy& accuracy) {
   const DType dtype = type.dtype;
-  const std::vector<Number> extremes = !is_float(dtype)      ? extreme_integers(dtype)
-                                       : dtype == DType::F32 ? extreme_reals<float>(accuracy)
-                                                             : extreme_reals<double>(accuracy);
+  const std::vector<Number> extremes =
+      is_float(dtype) ? extreme_reals(dtype, accuracy) : extreme_integers(dtype);
   const double share = random.pick(std::array{0.15, 0.5, 0.9});
   Literal literal;
   for (int64_t i = 0; i < type.elements(); ++i) {

@@ -4,13 +4,15 @@
 
 #include "generators/alias.h"
 #include "generators/builder.h"
+#include "generators/chains.h"
 #include "generators/gmm.h"
-#include "generators/health.h"
+#include "generators/gradients.h"
 #include "generators/huge.h"
+#include "generators/layers.h"
+#include "generators/recipes/recipes.h"
 #include "generators/shapes.h"
 #include "generators/stress_plan.h"
 #include "program/case_limits.h"
-#include "program/gradient.h"
 #include "program/validate.h"
 
 namespace gpufuzz {
@@ -18,13 +20,6 @@ namespace {
 
 bool has_add(const Capabilities& backend) {
   return !dtypes_with(backend, {Op::Add}, kNumbers).empty();
-}
-
-int64_t draw_size(Random& random, const GeneratorOptions& options, double most) {
-  // Packing makes up the size where a long program would take long to compile and to reduce.
-  const auto drawn =
-      static_cast<int64_t>(random.log_uniform(4, options.backend.pack > 0 ? most / 3 : most));
-  return options.statements.value_or(drawn);
 }
 
 Program build_dag(Random& random, const GeneratorOptions& options) {
@@ -61,107 +56,15 @@ Program build_large(Random& random, const GeneratorOptions& options) {
   return builder.finish();
 }
 
-// What the objective and the gradient of a sum need.
-constexpr Ops kGradientOps{Op::Add, Op::Mul, Op::Fill, Op::Fold, Op::Broadcast, Op::Reshape};
-
-bool has_gradients(const Capabilities& backend) {
-  return !dtypes_with(backend, kGradientOps, kFloats).empty();
-}
-
-/// Leaves the gradients to the runtime.
-Program with_native_gradients(Emitter& out, const Name& objective, const Names& inputs) {
-  Output output{{objective}};
-  for (const Name& input : inputs) {
-    output.names.push_back(out.apply(Op::Gradient, {objective, input}));
-  }
-  out.block.push_back({std::move(output)});
-  Program program{{}, std::move(out.block)};
-  remove_dead(program.statements);
-  validate(program);
-  return program;
-}
-
-Program with_written_gradients(Emitter& out, const Name& objective, const Names& inputs) {
-  out.block.push_back({Output{{objective}}});
-  Case forward{.program = {{}, std::move(out.block)}};
-  validate(forward.program);
-  return differentiate(std::move(forward), inputs).program;
-}
-
-/// Nothing if the gradient needs an op that the backend lacks, or comes out blurred.
-std::optional<Program> attempt_gradient(Builder& builder, int64_t forward_size, bool native) {
-  grow_to(builder, forward_size);
-  Emitter& out = builder.out;
-  Names inputs;
-  for_each<Input>(out.block, [&](const Input& input) {
-    if (is_float(input.type.dtype)) {
-      inputs.push_back(input.name);
-    }
-  });
-  // Weights make each element's gradient differ from its neighbours'. Without them, a runtime's
-  // backward pass starts from a broadcast constant, which takes other paths.
-  Name objective;
-  for (const Name& name : builder.unchecked()) {
-    if (const Type type = out.type_of(name); is_float(type.dtype)) {
-      const Seeded weights{builder.random.below(100'000), {.real = 1}, {.real = 3}};
-      const bool plain = native && builder.random.chance(0.5);
-      Name term = out.total(plain ? name : out.apply(Op::Mul, {name, out.input(type, weights)}));
-      if (!objective.empty() && out.type_of(objective).dtype != type.dtype) {
-        term = out.apply(Op::Cast, {term}, {.dtype = out.type_of(objective).dtype});
-      }
-      objective = objective.empty() ? term : out.apply(Op::Add, {objective, term});
-    }
-  }
-  if (objective.empty()) {
-    return std::nullopt;
-  }
-  Program program;
-  Expected expected;
-  try {
-    program = (native ? with_native_gradients : with_written_gradients)(out, objective, inputs);
-    if (first_unsupported(program, builder.options.backend)) {
-      return std::nullopt;
-    }
-    expected = evaluate(program, builder.options.backend.accuracy);
-  } catch (const InvalidProgram&) {
-    return std::nullopt;
-  }
-  const bool sharp = std::all_of(expected.begin() + 1, expected.end(), [](const NamedArray& each) {
-    return is_sharp(*each.array, false);
-  });
-  return sharp && undetermined_count(*expected.front().array) == 0 ? std::optional(program)
-                                                                   : std::nullopt;
-}
-
-Program build_grad(Random& random, const GeneratorOptions& options) {
-  // The gradient and the objective bring about three statements for each of the program's.
-  const DTypes dtypes = dtypes_with(options.backend, kGradientOps, kFloats);
-  const bool native =
-      !dtypes_with(options.backend, {Op::Gradient}, dtypes).empty() && random.chance(0.85);
-  const int64_t size = std::max<int64_t>(draw_size(random, options, 100) / (native ? 2 : 4), 2);
-  const Ops all = native && random.chance(0.4) ? kAliasOps : Ops::all();
-  GeneratorOptions simpler = options;
-  for (int attempt = 0;; ++attempt) {
-    // A long sum of floats in a lossy backend blurs however simple the program is.
-    simpler.elements = attempt < 16 ? options.elements : 1;
-    const Ops ops = attempt < 8 ? all - Ops{Op::Floor, Op::Eq, Op::Ne} : Ops{};
-    Palette palette = draw_palette(random, simpler, ops, dtypes);
-    palette.differentiable = true;
-    palette.exact = attempt >= 8 || (palette.exact && random.chance(0.8));
-    Builder builder(random, simpler, palette);
-    if (auto program = attempt_gradient(builder, attempt < 12 ? size : 2, native)) {
-      return std::move(*program);
-    }
-  }
-}
-
 bool has_gmm(const Capabilities& backend) {
-  return backend.dtypes.has(DType::I32) && !dtypes_with(backend, kGmmOps, kFloats).empty();
+  return backend.dtypes.has(DType::I32) &&
+         !dtypes_with(backend, kGmmOps, kFloats & kBasicDTypes).empty();
 }
 
 Program build_gmm(Random& random, const GeneratorOptions& options) {
-  GmmProblem problem{random.pick(dtypes_with(options.backend, kGmmOps, kFloats).values()),
-                     random.between(1, 4), random.between(1, 6)};
+  GmmProblem problem{
+      random.pick(dtypes_with(options.backend, kGmmOps, kFloats & kBasicDTypes).values()),
+      random.between(1, 4), random.between(1, 6)};
   const int64_t per_point = problem.dimensions * problem.components;
   problem.points = options.elements
                        ? std::max<int64_t>(*options.elements / per_point, 1)
@@ -259,13 +162,44 @@ Program build_pressure(Random& random, const GeneratorOptions& options) {
   return builder.finish();
 }
 
+/// Such a pool keeps blocks from reuse while another stream may still read them.
+bool has_pool_to_crowd(const Capabilities& backend) {
+  return backend.streams > 1 && backend.pack == 0 && backend.memory.overhead > 0 && !backend.lazy &&
+         !backend.memory.lingers && (kCrowdingStress - backend.stress).empty() &&
+         !dtypes_with(backend, {Op::Add, Op::Fold}, {DType::I64}).empty();
+}
+
+/// Arrays that are large beside a pool's segments, each read once and let go, as batches are.
+Program build_churn(Random& random, const GeneratorOptions& options) {
+  Builder builder(random, options, {{Op::Add, Op::Fold}, {DType::I64}});
+  const Type type{DType::I64, {options.elements.value_or(random.between(1 << 16, 1 << 17))}};
+  builder.palette.largest = type.elements();
+  Names kept;
+  for (int64_t left = random.between(3, 5); left > 0; --left) {
+    const Name batch = builder.add_input(type, default_data(type.dtype, random.below(100'000)));
+    if (left > 1 && random.chance(0.3)) {
+      kept.push_back(batch);
+    } else {
+      builder.attempt(Op::Fold, {batch});
+    }
+  }
+  for (const Name& name : kept) {
+    builder.attempt(Op::Fold, {name});
+  }
+  return builder.finish();
+}
+
 constexpr auto kFamilies = std::to_array<Family>({
     {"dag", 160, has_add, build_dag, {}, Packing::ForCompilers},
     {"grad", 80, has_gradients, build_grad, {}, Packing::ForCompilers},
     {"gmm", 20, has_gmm, build_gmm, {}},
     {"lifetime", 120, has_add, build_lifetime, kLifetimeStress, Packing::OnRequest},
     {"pressure", 20, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
-    {"alias", 120, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
+    {"alias", 90, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
+    {kRecipesFamily, 30, has_aliases, build_recipe, kLifetimeStress, Packing::ForCompilers},
+    {"chain", 120, has_chains, build_chain, {}, Packing::ForCompilers},
+    {"layers", 50, has_layers, build_layers, {}, Packing::ForCompilers},
+    {"churn", 8, has_pool_to_crowd, build_churn, kCrowdingStress},
     {"extreme", 60, has_add, build_extreme, {}, Packing::ForCompilers},
     {"large", 1, has_add, build_large, {}},
     {"huge", 1, has_room_for_huge, build_huge, {}, Packing::Never, true},

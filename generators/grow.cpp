@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "generators/builder.h"
+#include "generators/partners.h"
 #include "generators/shapes.h"
 #include "program/composites.h"
 
@@ -39,7 +40,8 @@ class Proposal {
       const bool is_at_hand = operands.empty() && type == type_ && (!data || random_.chance(0.3));
       operands.push_back(is_at_hand ? operands_[0]
                          : data     ? builder_.add_input(type, rounded(*data, type.dtype))
-                                    : builder_.operand_of(type));
+                         : is_elementwise(op_) && !operands.empty() ? draw_partner(builder_, type)
+                                                                    : builder_.operand_of(type));
     }
     return builder_.attempt(op_, std::move(operands), suggestion.attributes);
   }
@@ -79,7 +81,8 @@ class Proposal {
       attributes_.with = random_.chance(0.5) ? Combiner::Min : Combiner::Max;
     }
     if (keys.has(Key::To)) {
-      const DTypes allowed = builder_.palette.differentiable ? kFloats : kEveryDType;
+      const DTypes allowed = (builder_.palette.differentiable ? kFloats : kEveryDType) &
+                             (kBasicDTypes | builder_.options.backend.dtypes);
       attributes_.dtype = random_.pick((allowed - DTypes{type_.dtype}).values());
     }
     if (keys.has(Key::Size)) {
@@ -133,7 +136,7 @@ class Proposal {
   }
 
   bool draw_operands() {
-    const DTypes index_dtypes = kSignedIntegers & builder_.options.backend.dtypes;
+    const DTypes index_dtypes = kIndexTypes & builder_.options.backend.dtypes;
     switch (op_) {
       case Op::Select:
         return draw_condition();
@@ -160,7 +163,7 @@ class Proposal {
         return true;
       default:
         if (signature_of(op_).arity == 2) {
-          operands_.push_back(builder_.operand_of(type_));
+          operands_.push_back(draw_partner(builder_, type_));
         }
         return true;
     }
@@ -170,7 +173,7 @@ class Proposal {
     if (!builder_.options.backend.dtypes.has(DType::Bool)) {
       return false;
     }
-    operands_.push_back(builder_.operand_of(type_));
+    operands_.push_back(draw_partner(builder_, type_));
     const Op relation = random_.pick(std::array{Op::Lt, Op::Le, Op::Gt, Op::Ge});
     const auto compared =
         random_.chance(0.5) ? builder_.attempt(relation, operands_) : std::nullopt;
@@ -310,7 +313,7 @@ std::optional<Name> grow(Builder& builder, Op op, const Name& first) {
 }
 
 void grow_to(Builder& builder, int64_t size) {
-  // One op adds at most five statements: itself, and an input for each of four operands.
+  // One op adds at most five statements: itself, and four for its operands.
   constexpr int64_t kRoomForOp = 5;
   constexpr int64_t kRoomForLoop = 1 + 6 * kRoomForOp;
   Random& random = builder.random;

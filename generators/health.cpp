@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "reference/sharpness.h"
+
 namespace gpufuzz {
 
 bool is_sharp(const Array& array, bool exact) {
-  if (exact && !array.radii.empty()) {
-    return false;
+  const DType dtype = array.type.dtype;
+  if (!is_float(dtype)) {
+    return undetermined_count(array) <= (exact ? 0 : array.size() / 1000);
   }
+  const FloatFormat format(dtype);
   // Leaves room for one more product or long sum to be exact.
-  const double largest = array.type.dtype == DType::F32 ? 0x1p20 : 0x1p40;
-  const bool bounded = array.reals.empty() || largest_magnitude(array) <= largest;
-  int64_t blurred = 0;
-  for (int64_t i = 0; i < std::ssize(array.radii); ++i) {
-    blurred += array.radii[i] > std::max(1.0, std::abs(array.as_double(i))) / 128 ? 1 : 0;
-  }
-  return bounded && blurred <= array.size() / 1000;
+  const double largest = std::min(dtype == DType::F64 ? 0x1p40 : 0x1p20, format.max / 4);
+  // A single op on halves may be off by more than a long chain of wider floats.
+  const double share = std::max(1.0 / 128, std::sqrt(format.epsilon));
+  return (!exact || array.radii.empty()) && largest_magnitude(array) <= largest &&
+         blurred_count(array, share) <= array.size() / 1000;
 }
 
 bool is_determined(const Array& array) { return undetermined_count(array) == 0; }

@@ -14,7 +14,7 @@ constexpr std::array<int64_t, 2> kIndexEdges{int64_t{1} << 31, int64_t{1} << 32}
 constexpr int64_t kMostPastEdge = 70'000;
 
 DTypes huge_dtypes(const Capabilities& backend) {
-  return backend.dtypes.has(DType::I64) ? dtypes_with(backend, kEssentialHugeOps, kIntegers)
+  return backend.dtypes.has(DType::I64) ? dtypes_with(backend, kEssentialHugeOps, kNumbers)
                                         : DTypes{};
 }
 
@@ -89,7 +89,7 @@ class HugeDraft {
         return out_.apply(op, {x, x});
       case Op::Cast:
         return out_.apply(op, {x},
-                          {.dtype = random_.pick((kIntegers - DTypes{type.dtype}).values())});
+                          {.dtype = random_.pick((kNumbers - DTypes{type.dtype}).values())});
       case Op::Slice:
         return out_.apply(op, {x},
                           {.start = random_.between(0, 3),
@@ -139,8 +139,12 @@ Program build_huge(Random& random, const GeneratorOptions& options) {
   while (true) {
     try {
       Program program = HugeDraft(random, options.backend).draw();
-      if (!first_unsupported(program, options.backend) &&
-          !is_flat(*evaluate(program, options.backend.accuracy).back().array)) {
+      if (first_unsupported(program, options.backend)) {
+        continue;
+      }
+      const Expected expected = evaluate(program, options.backend.accuracy);
+      const auto is_exact = [](const NamedArray& output) { return output.array->radii.empty(); };
+      if (!is_flat(*expected.back().array) && std::ranges::all_of(expected, is_exact)) {
         return program;
       }
     } catch (const InputError&) {

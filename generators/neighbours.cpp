@@ -144,7 +144,8 @@ void redraw_data(Program& program, const GeneratorOptions& options, Random& rand
     const auto reseed = [&](Program& changed) {
       for_each<Input>(changed.statements, [&](Input& input) {
         auto* seeded = std::get_if<Seeded>(input.data.data());
-        if (seeded != nullptr && random.chance(share)) {
+        // A compiler may take a host scalar for a constant, and compile again for each value.
+        if (seeded != nullptr && !input.placement.hints.has(Hint::Host) && random.chance(share)) {
           seeded->seed = random.below(100'000);
         }
       });

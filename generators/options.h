@@ -17,6 +17,7 @@ struct GeneratorOptions {
   std::optional<int64_t> elements;    ///< Of the arrays that a case starts from.
   std::optional<Case> from;           ///< A case to stay close to, in place of the families.
   std::optional<int64_t> pack;        ///< Independent programs in a case.
+  bool recipes = true;                ///< See recipes/recipes.h.
 };
 
 }  // namespace gpufuzz

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "generators/calling_hints.h"
 #include "program/emitter.h"
 #include "program/memory_needs.h"
 #include "program/validate.h"
@@ -53,7 +54,8 @@ void insert_near_value(Block& block, Random& random, size_t offset, Make added) 
 void place_statements(Plan& plan) {
   Random& random = plan.random;
   Hints hints;
-  for (const Hint hint : (plan.backend.hints - Hints{Hint::Fused, Hint::Captured}).values()) {
+  for (const Hint hint :
+       (plan.backend.hints - kCallingHints - Hints{Hint::Fused, Hint::Captured}).values()) {
     if (random.chance(0.2)) {
       hints.insert(hint);
     }
@@ -250,7 +252,12 @@ void stress_evict(Plan& plan) {
       return Statement{Evict{random.pick(touched)}};
     });
   }
-  if (random.chance(0.7) && temporaries_fit_overhead(plan)) {
+  if (plan.favourite == kCrowdingStress) {
+    // What a pool needs beyond the live set is a few of its segments.
+    constexpr uint64_t kMebibyte = 1 << 20;
+    const uint64_t live = memory_needs(plan.program, plan.backend.memory).live_set;
+    plan.program.settings.cap = (live / kMebibyte + random.between(2, 5)) * kMebibyte;
+  } else if (random.chance(0.7) && temporaries_fit_overhead(plan)) {
     // Without drops the live set is everything, and a cap that holds twice that seldom bites. But
     // many runs under a tighter one end in an error that the contract allows, and show nothing.
     const double tight = plan.favourite.has(Stress::Evict) ? 0.7 : 0.1;
@@ -372,6 +379,7 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
   if (backend.hints.has(Hint::Captured) && random.chance(0.1)) {
     hint_ops(plan, Hint::Captured, 1);
   }
+  add_calling_hints(program, backend, random);
   if (!backend.calls.empty()) {
     choose_calls(plan);
   }

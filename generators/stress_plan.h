@@ -5,6 +5,9 @@
 
 namespace gpufuzz {
 
+/// A family that favours these gets caps below what the contract asks for.
+constexpr StressModes kCrowdingStress{Stress::Evict, Stress::Stall, Stress::EarlyRelease};
+
 /// What it takes to see an array released too soon.
 constexpr StressModes kLifetimeStress{Stress::EarlyRelease, Stress::Stall};
 

@@ -39,9 +39,11 @@ Capabilities every_capability() {
 Capabilities basic_capabilities() {
   Capabilities basic = every_capability();
   const Ops kept = core_ops() - Ops{Op::Erf, Op::Atan, Op::Fft, Op::Gradient};
-  for (const Op op : (Ops::all() - kept).values()) {
-    basic.dtypes_of(op) = {};
+  basic.dtypes = kBasicDTypes;
+  for (const Op op : all_of<Op>()) {
+    basic.dtypes_of(op) = kept.has(op) ? basic.dtypes_of(op) & kBasicDTypes : DTypes{};
   }
+  basic.hints = basic.hints - kCallingHints;
   return basic;
 }
 

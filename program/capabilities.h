@@ -19,6 +19,8 @@ struct Accuracy {
   bool flush_to_zero = false;  ///< It may treat subnormal numbers as zero.
   bool fast_math = false;      ///< It may use the hardware's approximations, and ignore NaN.
   bool reassociates = false;   ///< It may regroup sums across statements.
+  Ops wide_sums;               ///< On a half type, these add up in f32 and round only the total.
+  double steps = 1;  ///< The roundings in each product, quotient and difference; see Interpreter.
 
   /// CUDA and glibc both promise 2 ULPs of the rounded result, so 2.5 of the true one.
   static constexpr double kUsualUlps = 3;
@@ -56,6 +58,8 @@ struct Capabilities {
   /// Statements only build a term, which the runtime launches whole, in an order of its own. So a
   /// stall or a collection counts launches from the program's start, and there are no handles.
   bool lazy = false;
+  /// Each op reads the very arrays that an output of its operands would show.
+  bool op_by_op = false;
   int streams = 1;
   Hints hints;
   /// The calls that `via=` can name besides the usual one, by call_group_of().
@@ -95,7 +99,7 @@ struct Capabilities {
 /// Every op, type, hint and stress mode of the case format.
 Capabilities every_capability();
 
-/// The same with only those ops that a runtime of plain kernels is expected to have.
+/// The same with only the ops, types and hints that a runtime of plain kernels is expected to have.
 Capabilities basic_capabilities();
 
 /// The validated program with the bodies of the composites that the backend lacks in their place.

@@ -20,6 +20,17 @@ struct Allowance {
   double result_ulps;
   /// The body also says what infinities and NaN give. Otherwise they give anything.
   bool defines_nonfinite;
+  /// The result is an index into the first operand, and that of any equal element will do.
+  bool any_tied_index = false;
+  /// Of a half type, this many first operands go into arithmetic in f32 as they are.
+  size_t unrounded_operands = 0;
+
+  /// The allowance of one operand, for which `unrounded_operands` is then 0 or 1.
+  Allowance of_operand(size_t operand) const {
+    Allowance own = *this;
+    own.unrounded_operands = operand < unrounded_operands ? 1 : 0;
+    return own;
+  }
 };
 
 /// The operands and attributes that a generator should try a composite with.

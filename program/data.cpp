@@ -38,7 +38,7 @@ void store_steps(uint64_t seed, int64_t count, uint8_t* target, uint64_t points,
 
 template <class Stored>
 void store_seeded(const Seeded& data, int64_t count, uint8_t* target) {
-  if constexpr (std::is_floating_point_v<Stored>) {
+  if constexpr (!std::is_integral_v<Stored>) {
     const double low = data.low.real;
     const double width = data.high.real - low;
     const double step = data.step;

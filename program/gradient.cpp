@@ -81,18 +81,20 @@ class Sweep {
 
   /// The body is computed once more, for the values inside it.
   void sweep_body(const Compute& compute) {
-    const auto crossed = [&](const Name& name) {
+    const auto crossed = [&](const Name& name, size_t operand) {
       if (pass_ == nullptr) {
         return name;
       }
       Name copy = out_.apply(Op::Alias, {name});
-      pass_->crossings.emplace(copy, composite_of(compute.op).allowance);
+      pass_->crossings.emplace(copy, composite_of(compute.op).allowance.of_operand(operand));
       return copy;
     };
-    const Name incoming = crossed(gradients_.at(compute.name));
+    const Name incoming = crossed(gradients_.at(compute.name), compute.operands.size());
     const auto start = std::ssize(out_.block);
     Names operands;
-    std::ranges::transform(compute.operands, std::back_inserter(operands), crossed);
+    for (const Name& operand : compute.operands) {
+      operands.push_back(crossed(operand, operands.size()));
+    }
     gradients_[emit_body(out_, compute.op, operands, compute.attributes)] = incoming;
     const Block body(out_.block.begin() + start, out_.block.end());
     note_varying(body);

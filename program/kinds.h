@@ -53,23 +53,38 @@ class StressCounts {
 
 /// How to run a value statement. No hint changes what it computes.
 enum class Hint : uint8_t {
-  Pinned,    ///< An input is uploaded asynchronously, from pinned memory that is let go at once.
-  External,  ///< An input lies in device memory that the runtime borrows from an owner.
-  Boxed,     ///< The kernel of an op allocates on the device's heap.
-  Fused,     ///< The runtime's compiler may fuse an op with those around it.
-  InPlace,   ///< An op writes into its first operand, or into a copy if that is still needed.
-  Donated,   ///< The compiled function that reads an input may take over its memory.
-  Captured,  ///< An op is recorded into a CUDA graph with those around it, and replayed.
+  Pinned,      ///< An input is uploaded asynchronously, from pinned memory that is let go at once.
+  External,    ///< An input lies in device memory that the runtime borrows from an owner.
+  Boxed,       ///< The kernel of an op allocates on the device's heap.
+  Fused,       ///< The runtime's compiler may fuse an op with those around it.
+  InPlace,     ///< An op writes into its first operand, or into a copy if that is still needed.
+  Donated,     ///< The compiled function that reads an input may take over its memory.
+  Captured,    ///< An op is recorded into a CUDA graph with those around it, and replayed.
+  Transposed,  ///< An input lies in memory with its first two axes swapped.
+  ChannelsLast,  ///< An input lies in memory with its second axis last.
+  Strided,       ///< An input is every second element of a larger array.
+  Offset,        ///< An input starts one element into a larger array.
+  Host,          ///< A scalar input stays a number on the host.
+  Implicit,      ///< The readers of a fill, a broadcast or a cast leave that step to the runtime.
+  Dynamic,   ///< An op is compiled for any sizes and host scalars, and first called with others.
+  Repeated,  ///< The compiled function of an op is called again, while its results are kept.
 };
 template <>
 struct Spelling<Hint> {
   static constexpr std::string_view kWhat = "hint";
-  static constexpr auto kNames =
-      spelled("pinned", "external", "boxed", "fused", "inplace", "donated", "captured");
+  static constexpr auto kNames = spelled(
+      "pinned", "external", "boxed", "fused", "inplace", "donated", "captured", "transposed",
+      "channels-last", "strided", "offset", "host", "implicit", "dynamic", "repeated");
 };
 using Hints = EnumSet<Hint>;
-constexpr Hints kInputHints{Hint::Pinned, Hint::External, Hint::Donated};
-constexpr Hints kOpHints{Hint::Boxed, Hint::Fused, Hint::InPlace, Hint::Captured};
+constexpr Hints kLayoutHints{Hint::Transposed, Hint::ChannelsLast, Hint::Strided, Hint::Offset};
+/// How a program is written for a runtime with strided arrays and a host language.
+constexpr Hints kCallingHints =
+    kLayoutHints | Hints{Hint::Host, Hint::Implicit, Hint::Dynamic, Hint::Repeated};
+constexpr Hints kInputHints =
+    kLayoutHints | Hints{Hint::Pinned, Hint::External, Hint::Donated, Hint::Host};
+constexpr Hints kOpHints{Hint::Boxed,    Hint::Fused,   Hint::InPlace, Hint::Captured,
+                         Hint::Implicit, Hint::Dynamic, Hint::Repeated};
 
 /// What poisoned memory is filled with.
 enum class Marker : uint8_t { Finite, Nan };

@@ -20,7 +20,7 @@ Type with_extent(Type type, int64_t axis, int64_t extent) {
 }
 
 int64_t index_count(const Type& indices) {
-  require(indices.rank() == 1 && kSignedIntegers.has(indices.dtype),
+  require(indices.rank() == 1 && kIndexTypes.has(indices.dtype),
           "indices and segment lengths must be i32 or i64, of rank 1");
   return indices.shape[0];
 }
@@ -158,7 +158,7 @@ Type update(const Attributes& given, Operands in) {
 }
 
 void check_window(const Attributes& given, const Type& whole, const Type& start, int64_t size) {
-  require(start.rank() == 0 && kSignedIntegers.has(start.dtype),
+  require(start.rank() == 0 && kIndexTypes.has(start.dtype),
           "the start must be an i32 or i64 of rank 0");
   require(0 <= size && size <= extent_along(whole.shape, given.axis),
           "the part must be no longer than the axis");
@@ -194,8 +194,8 @@ void check_huge(Op op, Operands in, const Type& result) {
   const bool probed = form == Form::Line
                           ? (op == Op::Fold || op == Op::Scan) && in[0].rank() == 1
                           : form != Form::Many && (op != Op::Gather || !is_huge(in[1]));
-  require(probed && !is_float(result.dtype) && result.elements() > 0,
-          "an array is past the limit of 16,777,216 elements, and this is no op or type for a "
+  require(probed && result.elements() > 0,
+          "an array is past the limit of 16,777,216 elements, and this is no op for a "
           "huge one");
 }
 
@@ -307,7 +307,8 @@ constexpr auto kSignatures = std::to_array<OpSignature>({
      Rearrangement, Passes, Shows::All, Kink::None, Indices::Third},
     {Op::Sort, "sort", 1, kNumbers, {Key::Axis}, along,
      Line, Plain, Shows::All, Kink::None, Indices::None},
-    {Op::Fft, "fft", 1, kFloats, {}, fft, Many, Approximate, Shows::All, Kink::None, Indices::None},
+    {Op::Fft, "fft", 1, kFloats & kBasicDTypes, {}, fft,
+     Many, Approximate, Shows::All, Kink::None, Indices::None},
     {Op::Gradient, "gradient", 2, kFloats, {}, gradient,
      Many, Plain, Shows::All, Kink::None, Indices::None},
 });

@@ -12,23 +12,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "arrays travel as little-endian bytes");
 
-struct DTypeRow {
-  int64_t size;
-  int64_t lowest;
-  int64_t highest;
-};
-constexpr std::array<DTypeRow, Spelling<DType>::kNames.size()> kDTypeRows{
-    {{1, 0, 1},
-     {1, 0, UINT8_MAX},
-     {4, INT32_MIN, INT32_MAX},
-     {4, 0, UINT32_MAX},
-     {8, INT64_MIN, INT64_MAX},
-     {4, 0, 0},
-     {8, 0, 0}}};
-
 std::optional<Number> parse_real(std::string_view text, DType dtype) {
   std::optional<double> real = parse_number<double>(text);
-  if (real && dtype == DType::F32) {
+  if (real && traits_of(dtype).computed_in == DType::F32) {
     // Reading the text as a float avoids rounding twice; it refuses only underflow and overflow.
     if (const auto single = parse_number<float>(text)) {
       real = *single;
@@ -38,10 +24,11 @@ std::optional<Number> parse_real(std::string_view text, DType dtype) {
       real.reset();
     }
   }
-  if (!real) {
+  if (!real || std::isinf(nearest_real(*real, dtype)) != std::isinf(*real)) {
     return std::nullopt;
   }
-  return Number{.real = std::isnan(*real) ? std::numeric_limits<double>::quiet_NaN() : *real};
+  return Number{.real = std::isnan(*real) ? std::numeric_limits<double>::quiet_NaN()
+                                          : nearest_real(*real, dtype)};
 }
 
 std::optional<Number> parse_whole(std::string_view text, DType dtype) {
@@ -63,10 +50,6 @@ std::optional<Number> parse_whole(std::string_view text, DType dtype) {
 }
 
 }  // namespace
-
-int64_t size_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].size; }
-int64_t lowest_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].lowest; }
-int64_t highest_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)].highest; }
 
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
@@ -104,7 +87,7 @@ AxisView view_along(const Shape& shape, int64_t axis) {
 
 Number Number::of(DType dtype, double value) {
   if (is_float(dtype)) {
-    return {.real = dtype == DType::F32 ? static_cast<float>(value) : value};
+    return {.real = nearest_real(value, dtype)};
   }
   return {.integer = static_cast<int64_t>(value)};
 }
@@ -118,8 +101,9 @@ std::string format_element(Number number, DType dtype) {
   }
   std::array<char, 32> text{};
   const auto printed =
-      dtype == DType::F32 ? std::to_chars(text.begin(), text.end(), static_cast<float>(number.real))
-                          : std::to_chars(text.begin(), text.end(), number.real);
+      traits_of(dtype).computed_in == DType::F32
+          ? std::to_chars(text.begin(), text.end(), static_cast<float>(number.real))
+          : std::to_chars(text.begin(), text.end(), number.real);
   return {text.data(), printed.ptr};
 }
 
@@ -132,9 +116,11 @@ Number parse_element(std::string_view text, DType dtype) {
 
 void store_element(Number number, DType dtype, uint8_t* target) {
   with_stored_type(dtype, [&]<class Stored>(Stored) {
-    store_as(
-        is_float(dtype) ? static_cast<Stored>(number.real) : static_cast<Stored>(number.integer),
-        target, 0);
+    if constexpr (std::is_integral_v<Stored>) {
+      store_as(static_cast<Stored>(number.integer), target, 0);
+    } else {
+      store_as(static_cast<Stored>(number.real), target, 0);
+    }
   });
 }
 

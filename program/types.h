@@ -6,33 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "program/names.h"
+#include "program/element_types.h"
 
 namespace gpufuzz {
-
-enum class DType : uint8_t { Bool, U8, I32, U32, I64, F32, F64 };
-
-template <>
-struct Spelling<DType> {
-  static constexpr std::string_view kWhat = "type";
-  static constexpr auto kNames = spelled("bool", "u8", "i32", "u32", "i64", "f32", "f64");
-};
-
-using DTypes = EnumSet<DType>;
-constexpr DTypes kFloats{DType::F32, DType::F64};
-constexpr DTypes kSignedIntegers{DType::I32, DType::I64};
-constexpr DTypes kIntegers = kSignedIntegers | DTypes{DType::U8, DType::U32};
-constexpr DTypes kSigned = kSignedIntegers | kFloats;
-constexpr DTypes kNumbers = kIntegers | kFloats;
-constexpr DTypes kBits = kIntegers | DTypes{DType::Bool};
-constexpr DTypes kEveryDType = kBits | kFloats;
-
-constexpr bool is_float(DType dtype) { return kFloats.has(dtype); }
-int64_t size_of(DType dtype);
-
-/// The ends of the range of an integer type, or of bool.
-int64_t lowest_of(DType dtype);
-int64_t highest_of(DType dtype);
 
 using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
@@ -85,7 +61,7 @@ struct Number {
   }
 };
 
-/// The shortest text that reads back as the same element.
+/// The shortest text that reads back as the same element; for a half, as the same f32.
 std::string format_element(Number number, DType dtype);
 /// Throws InputError if the text is no element of the type.
 Number parse_element(std::string_view text, DType dtype);

@@ -79,6 +79,10 @@ class Validator {
     if (placement.hints.has(Hint::Pinned) && placement.hints.has(Hint::External)) {
       throw InputError("an input is pinned or external, and not both");
     }
+    if (const Hints layouts = placement.hints & kLayoutHints;
+        !layouts.empty() && layouts.values().size() > 1) {
+      throw InputError("an input has one layout, and not " + join(layouts.names(), " and "));
+    }
   }
 
   void check(const Input& input) {

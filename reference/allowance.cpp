@@ -5,11 +5,16 @@
 namespace gpufuzz {
 namespace {
 
-Array widened(Array array, double ulps, bool normwise, bool defines_nonfinite) {
+Array widened(Array array, double ulps, bool rounded_as_half, bool normwise,
+              bool defines_nonfinite) {
   if (!is_float(array.type.dtype)) {
     return array;
   }
-  const double relative = std::ldexp(ulps, 1 - Rounding(array.type.dtype, Op::Add, {}).precision);
+  const DType dtype = array.type.dtype;
+  double relative = ulps * FloatFormat(traits_of(dtype).computed_in).epsilon;
+  if (is_half(dtype) && ulps > 0 && rounded_as_half) {
+    relative += FloatFormat(dtype).epsilon;  // Two roundings between the runtime's own steps.
+  }
   double floor = 0;
   for (const double value : normwise ? std::span(array.reals) : std::span<double>()) {
     floor = std::isfinite(value) ? std::max(floor, std::abs(value)) : floor;
@@ -27,12 +32,36 @@ Array widened(Array array, double ulps, bool normwise, bool defines_nonfinite) {
 }  // namespace
 
 Array as_operand_of_body(Array array, const Allowance& allowance) {
-  return widened(std::move(array), allowance.operand_ulps, allowance.normwise,
-                 allowance.defines_nonfinite);
+  return widened(std::move(array), allowance.operand_ulps, allowance.unrounded_operands == 0,
+                 allowance.normwise, allowance.defines_nonfinite);
 }
 
 Array as_result_of_body(Array array, const Allowance& allowance) {
-  return widened(std::move(array), allowance.result_ulps, false, allowance.defines_nonfinite);
+  return widened(std::move(array), allowance.result_ulps, true, false, allowance.defines_nonfinite);
+}
+
+void allow_tied_indices(const Compute& compute, const Array& operand, Array& result) {
+  const AxisView view = signature_of(compute.op).keys.has(Key::Axis)
+                            ? view_along(operand.type.shape, compute.attributes.axis)
+                            : AxisView{.extent = operand.size()};
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const auto element = [&](int64_t index) {
+      return operand.number(view.at(i / view.inner, index, i % view.inner));
+    };
+    std::vector<int64_t> tied;
+    for (int64_t index = 0; result.radius(i) == 0 && index < view.extent; ++index) {
+      const Number own = element(index);
+      const Number first = element(result.integers[i]);
+      const bool both_nan = std::isnan(own.real) && std::isnan(first.real);
+      if (own.integer == first.integer && (own.real == first.real || both_nan)) {
+        tied.push_back(index);
+      }
+    }
+    if (tied.size() > 1) {
+      result.set_radius(i, kUndetermined);
+      result.choices[i] = std::move(tied);
+    }
+  }
 }
 
 }  // namespace gpufuzz

@@ -9,4 +9,7 @@ namespace gpufuzz {
 Array as_operand_of_body(Array array, const Allowance& allowance);
 Array as_result_of_body(Array array, const Allowance& allowance);
 
+/// Lets each index in `result` be that of any element of `operand` that is equal to its own.
+void allow_tied_indices(const Compute& compute, const Array& operand, Array& result);
+
 }  // namespace gpufuzz

@@ -22,7 +22,7 @@ Array array_from_bytes(const Type& type, const uint8_t* bytes) {
   with_stored_type(type.dtype, [&]<class Stored>(Stored) {
     vectorised([bytes, held = array.held<Held<Stored>>()] {
       for (int64_t i = 0; i < std::ssize(held); ++i) {
-        held[i] = load_as<Stored>(bytes, i);
+        held[i] = held_as(load_as<Stored>(bytes, i));
       }
     });
   });
@@ -54,16 +54,6 @@ Bytes array_to_bytes(const Array& array) {
     store_element(array.number(i), array.type.dtype, bytes.data() + i * size);
   }
   return bytes;
-}
-
-int64_t undetermined_count(const Array& array) {
-  int64_t count = 0;
-  for (int64_t i = 0; i < std::ssize(array.radii); ++i) {
-    const double radius = array.radii[i];
-    const bool vague = radius > std::max(1.0, std::abs(array.as_double(i))) / 8;
-    count += radius == kUndetermined || vague ? 1 : 0;
-  }
-  return count;
 }
 
 }  // namespace gpufuzz

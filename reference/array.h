@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,7 +29,12 @@ struct Terms {
 
 /// The type in which the reference holds elements that are stored as `Stored`.
 template <class Stored>
-using Held = std::conditional_t<std::is_floating_point_v<Stored>, double, int64_t>;
+using Held = std::conditional_t<std::is_integral_v<Stored>, int64_t, double>;
+
+template <class Stored>
+Held<Stored> held_as(Stored element) {
+  return static_cast<Held<Stored>>(element);
+}
 
 /// What the reference knows about an array.
 struct Array {
@@ -40,6 +46,8 @@ struct Array {
   std::vector<double> reals;      ///< If it is.
   std::vector<double> radii;      ///< Empty while all are 0. An integer's is 0 or kUndetermined.
   std::optional<Terms> terms;     ///< See allow_for_regrouping().
+  /// For integers that are undetermined to their readers, but not as outputs: all that they may be.
+  std::map<int64_t, std::vector<int64_t>> choices;
 
   int64_t size() const { return std::ssize(integers) + std::ssize(reals); }
   double radius(int64_t i) const { return radii.empty() ? 0 : radii[i]; }
@@ -93,9 +101,5 @@ double largest_magnitude(const Array& array);
 
 /// The nearest elements to the array's values.
 Bytes array_to_bytes(const Array& array);
-
-/// The elements that the oracle says next to nothing about: their radius is infinite, or above an
-/// eighth of the larger of their magnitude and 1.
-int64_t undetermined_count(const Array& array);
 
 }  // namespace gpufuzz

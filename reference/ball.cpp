@@ -29,20 +29,25 @@ Ball gentle(double result, Ball operand, const Rounding& rounding) {
 
 }  // namespace
 
-Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy)
-    : single(dtype == DType::F32), fast_math(accuracy.fast_math) {
-  using Single = std::numeric_limits<float>;
+Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy) : fast_math(accuracy.fast_math) {
   using Double = std::numeric_limits<double>;
-  const double ulps = accuracy.ulps_of(op);
-  const double normal = single ? Single::min() : Double::min();
-  const double subnormal = single ? Single::denorm_min() : Double::denorm_min();
+  const DType real = is_float(dtype) ? dtype : DType::F64;  // Some rules serve integers too.
+  const FloatFormat stored(real);
+  const FloatFormat computed(traits_of(real).computed_in);
+  const double steps = op == Op::Mul || op == Op::Div || op == Op::Sub ? accuracy.steps : 1;
+  const double ulps = steps * accuracy.ulps_of(op);
   correctly_rounded = ulps <= 0.5;
-  precision = single ? Single::digits : Double::digits;
-  largest = single ? Single::max() : Double::max();
-  smallest = accuracy.flush_to_zero ? normal : subnormal;
+  precision = stored.precision;
+  largest = stored.max;
+  smallest = std::max(stored.denorm_min, accuracy.flush_to_zero ? computed.min : 0);
+  normal = stored.min;
+  subnormal_shift = 0x1p52 * stored.denorm_min;
+  lost_bits = (uint64_t{1} << (Double::digits - precision)) - 1;
   // Our own error is that of the C library's double functions.
   const double own_ulps = Accuracy{}.ulps_of(op);
-  relative = ulps * (single ? Single::epsilon() : Double::epsilon()) + own_ulps * Double::epsilon();
+  // The declared error arises in f32, and storing a half then rounds once more.
+  const double storing = is_half(dtype) ? steps * stored.epsilon / 2 : 0;
+  relative = (ulps * computed.epsilon + own_ulps * Double::epsilon()) * (1 + storing) + storing;
   // The smallest normal double bounds every subnormal error, and keeps radii out of the slow
   // subnormal range of the processor.
   underflow = std::max(smallest, Double::min()) * (1 + ulps);

@@ -26,8 +26,10 @@ struct Rounding {
   /// Whether a result that needs no rounding is sure to be this.
   bool holds(double value) const {
     const double magnitude = std::abs(value);
-    return magnitude <= largest && (magnitude >= smallest || value == 0) &&
-           (!single || static_cast<double>(static_cast<float>(value)) == value);
+    const bool has_the_bits = magnitude >= normal
+                                  ? (std::bit_cast<uint64_t>(value) & lost_bits) == 0
+                                  : magnitude + subnormal_shift - subnormal_shift == magnitude;
+    return magnitude <= largest && (magnitude >= smallest || value == 0) && has_the_bits;
   }
 
   /// The ball around `value`, whose operands allow it to be off by `spread`, once it is rounded.
@@ -35,6 +37,12 @@ struct Rounding {
     const double magnitude = std::abs(value) + spread;
     const double radius = (spread + relative * magnitude + underflow) * kRadiusSlack;
     return magnitude + radius <= largest ? Ball{value, radius} : kUnknownBall;
+  }
+
+  /// The same for a conversion, which changes nothing if the value fits.
+  Ball convert(Ball ball) const {
+    const bool fits = ball.radius == 0 && (holds(ball.value) || !std::isfinite(ball.value));
+    return fits ? ball : round(ball.value, ball.radius);
   }
 
   /// A value that is known exactly before the backend looks at it, such as an input.
@@ -45,14 +53,16 @@ struct Rounding {
     return {value, std::abs(value) < smallest ? std::abs(value) : 0};
   }
 
-  bool single;
   bool fast_math;
   bool correctly_rounded;
-  int precision;     ///< Bits of significand.
-  double largest;    ///< Finite.
-  double smallest;   ///< Positive, and never flushed to zero.
-  double relative;   ///< Error of one rounding, the backend's and ours together.
-  double underflow;  ///< Error of one rounding near zero.
+  int precision;           ///< Bits of significand.
+  double largest;          ///< Finite.
+  double smallest;         ///< Positive, and never flushed to zero.
+  double relative;         ///< Error of one rounding, the backend's and ours together.
+  double underflow;        ///< Error of one rounding near zero.
+  double normal;           ///< The smallest number that has all bits of significand.
+  double subnormal_shift;  ///< Adding this to a smaller one rounds it as the type does.
+  uint64_t lost_bits;      ///< Those of a double's significand that the type lacks.
 };
 
 inline bool is_finite(Ball ball) { return std::isfinite(ball.value + ball.radius); }
@@ -88,9 +98,10 @@ inline Ball ball_multiply(Ball left, Ball right, const Rounding& rounding) {
     return {};
   }
   // A double holds the product of two floats, and of any two numbers with 53 bits between them.
-  const bool exact =
-      left.radius + right.radius == 0 && std::isnormal(product) && rounding.holds(product) &&
-      (rounding.single || significant_bits(left.value) + significant_bits(right.value) <= 53);
+  const bool exact = left.radius + right.radius == 0 && std::isnormal(product) &&
+                     rounding.holds(product) &&
+                     (2 * rounding.precision <= 53 ||
+                      significant_bits(left.value) + significant_bits(right.value) <= 53);
   if (exact) {
     return {product, 0};
   }
@@ -159,6 +170,14 @@ void set_balls(Array& array, BallAt ball_at) {
       std::copy_n(radii.begin(), count, array.radii.begin() + first);
     }
   }
+}
+
+/// A runtime may count in floats, as the start of a block plus a place in it, and so round twice.
+inline Ball ball_of_index(int64_t index, const Rounding& rounding) {
+  const auto value = static_cast<double>(index);
+  return index <= int64_t{1} << rounding.precision
+             ? Ball{value}
+             : rounding.round(value, rounding.relative * value);
 }
 
 Ball ball_divide(Ball left, Ball right, const Rounding& rounding);

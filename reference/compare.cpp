@@ -16,7 +16,7 @@ bool equals_values(const Array& array, const uint8_t* bytes) {
     return vectorised([bytes, held = array.held<Held<Stored>>()] {
       int64_t differing = 0;
       for (int64_t i = 0; i < std::ssize(held); ++i) {
-        differing += static_cast<Held<Stored>>(load_as<Stored>(bytes, i)) != held[i] ? 1 : 0;
+        differing += held_as(load_as<Stored>(bytes, i)) != held[i] ? 1 : 0;
       }
       return differing == 0;
     });
@@ -28,7 +28,9 @@ bool equals_values(const Array& array, const uint8_t* bytes) {
 bool accepts(const Array& expected, int64_t i, Number actual) {
   const double radius = expected.radius(i);
   if (radius == kUndetermined) {
-    return true;
+    const auto choices = expected.choices.find(i);
+    return choices == expected.choices.end() ||
+           std::ranges::count(choices->second, actual.integer) > 0;
   }
   if (!is_float(expected.type.dtype)) {
     return expected.integers[i] == actual.integer;
@@ -82,7 +84,7 @@ std::string describe(const Mismatch& mismatch) {
   text << mismatch.expected.name << (index.empty() ? "" : format_list(index)) << " is "
        << format_element(mismatch.actual->number(mismatch.first), type.dtype) << ", expected "
        << format_element(expected.number(mismatch.first), type.dtype);
-  if (const double radius = expected.radius(mismatch.first); radius > 0) {
+  if (const double radius = expected.radius(mismatch.first); radius > 0 && is_float(type.dtype)) {
     text.precision(2);
     text << " +/- " << radius;
   }

@@ -23,7 +23,8 @@ Array map_integers(const Call& call, Function function) {
             out[i] = range.wrap(function(x[i], y[i]));
           }
         });
-    if (result.type.dtype != DType::I32 || largest_magnitude(result) < 0x1p31) {
+    if (!kSigned.has(result.type.dtype) ||
+        largest_magnitude(result) <= static_cast<double>(highest_of(result.type.dtype))) {
       return result;
     }
   }
@@ -81,10 +82,7 @@ Ball to_real(const Array& source, int64_t i, const Rounding& rounding) {
   const double value = source.as_double(i);
   const bool unchanged =
       is_float(source.type.dtype) || static_cast<Wide>(value) == source.integers[i];
-  if (source.radius(i) == 0 && unchanged && (rounding.holds(value) || !std::isfinite(value))) {
-    return {value, 0};
-  }
-  return rounding.round(value, source.radius(i));
+  return unchanged ? rounding.convert({value, source.radius(i)}) : rounding.round(value, 0);
 }
 
 /// Nothing if it could go either way.
@@ -155,7 +153,7 @@ Array divide(const Call& call) {
   if (is_float(call.compute.subject)) {
     return map_balls(call, ball_divide);
   }
-  if (undetermined_count(call[1]) > 0) {
+  if (std::ranges::count(call[1].radii, kUndetermined) > 0) {
     throw UndefinedBehaviour("a divisor is undetermined, so it may be zero");
   }
   const bool remainder = call.compute.op == Op::Rem;

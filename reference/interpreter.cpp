@@ -80,6 +80,7 @@ void Interpreter::run_compute(const Compute& compute, std::span<const Statement>
   } else {
     Array result = evaluate_op({compute, operands, accuracy_});
     result.terms.reset();
+    result.choices.clear();
     if (accuracy_.reassociates) {
       allow_for_regrouping(compute, operands, accuracy_, result);
     }
@@ -101,13 +102,17 @@ Array Interpreter::evaluate_composite(const Compute& compute,
   Interpreter inside(accuracy_, data_set_);
   for (size_t i = 0; i < body.size(); ++i) {
     if (i < operands.size()) {
-      inside.bind(body[i].as<Input>()->name,
-                  std::make_shared<const Array>(as_operand_of_body(*operands[i], allowance)));
+      inside.bind(body[i].as<Input>()->name, std::make_shared<const Array>(as_operand_of_body(
+                                                 *operands[i], allowance.of_operand(i))));
     } else {
       inside.run_compute(*body[i].as<Compute>(), {});
     }
   }
-  return as_result_of_body(*inside[body.back().as<Compute>()->name], allowance);
+  Array result = as_result_of_body(*inside[body.back().as<Compute>()->name], allowance);
+  if (allowance.any_tied_index) {
+    allow_tied_indices(compute, *operands[0], result);
+  }
+  return result;
 }
 
 Array Interpreter::evaluate_gradient(const Compute& gradient,
@@ -116,9 +121,7 @@ Array Interpreter::evaluate_gradient(const Compute& gradient,
   constexpr double kOtherFormulas = 4;
   Interpreter backward = *this;
   backward.accuracy_.reassociates = true;
-  for (const Op op : {Op::Mul, Op::Div, Op::Sub}) {
-    backward.accuracy_.ulps[op] = kOtherFormulas * accuracy_.ulps_of(op);
-  }
+  backward.accuracy_.steps = kOtherFormulas;
   try {
     const BackwardPass pass = backward_pass(before, gradient);
     for (const Compute& compute : pass.varying) {

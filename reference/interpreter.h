@@ -5,6 +5,7 @@
 
 #include "program/capabilities.h"
 #include "reference/probes.h"
+#include "reference/sharpness.h"
 
 namespace gpufuzz {
 

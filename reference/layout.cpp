@@ -75,13 +75,13 @@ Array fill(const Call& call) {
 }
 
 Array iota(const Call& call) {
-  static_assert(limits::kArrayElements <= 1 << 24, "every index is exact as an f32");
   Array result(call.compute.type);
   const AxisView view = view_along(result.type.shape, call.attributes().axis);
+  const Rounding rounding(result.type.dtype, Op::Iota, call.accuracy);
   for (int64_t i = 0, size = result.size(); i < size; ++i) {
     const int64_t position = i / view.inner % view.extent;
     if (is_float(result.type.dtype)) {
-      result.reals[i] = static_cast<double>(position);
+      result.set(i, ball_of_index(position, rounding));
     } else {
       result.integers[i] = position;
     }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "program/case_limits.h"
+#include "reference/accumulators.h"
 
 namespace gpufuzz {
 namespace {
@@ -30,8 +31,15 @@ class Prober {
     Array result(flat.type);
     if (compute.op == Op::Iota) {
       const AxisView view = view_along(compute.type.shape, compute.attributes.axis);
-      std::ranges::transform(places, result.integers.begin(),
-                             [&](int64_t place) { return place / view.inner % view.extent; });
+      const Rounding rounding(compute.type.dtype, Op::Iota, accuracy_);
+      for (int64_t i = 0; i < result.size(); ++i) {
+        const int64_t index = places[i] / view.inner % view.extent;
+        if (is_float(compute.type.dtype)) {
+          result.set(i, ball_of_index(index, rounding));
+        } else {
+          result.integers[i] = index;
+        }
+      }
     } else if (compute.op == Op::Fold || compute.op == Op::Scan) {
       combine(compute, places, result);
     } else {
@@ -183,11 +191,45 @@ class Prober {
         "elements");
   }
 
+  /// Zeros add nothing, and a minimum or a maximum needs one element of each stretch. Billions of
+  /// other terms leave a sum undetermined, so no more than a limit are added up.
+  void combine_reals(const Compute& compute, const Places& places, const std::set<int64_t>& edges,
+                     const Array& stretches, Array& result) const {
+    const Rounding rounding(compute.type.dtype, compute.op, accuracy_);
+    const Places bounds(edges.begin(), edges.end());
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const int64_t end = compute.op == Op::Fold ? bounds.back() : places[i] + 1;
+      RealSum sum(rounding);
+      Extreme extreme(compute.attributes.with == Combiner::Max);
+      int64_t terms = 0;
+      for (int64_t k = 0; bounds[k] < end; ++k) {
+        extreme.take(stretches, k);
+        const bool is_zero = stretches.reals[k] == 0 && stretches.radius(k) == 0;
+        int64_t left = is_zero ? 0 : std::min(bounds[k + 1], end) - bounds[k];
+        for (terms += left; terms <= limits::kStretches && left > 0; --left) {
+          sum.take(stretches, k);
+        }
+      }
+      if (compute.attributes.with != Combiner::Add) {
+        extreme.write(result, i);
+      } else if (terms <= limits::kStretches) {
+        sum.write(result, i);
+      } else {
+        throw UndefinedBehaviour(
+            "a huge float array that is added up may have at most 1,024 elements that are not "
+            "zero");
+      }
+    }
+  }
+
   void combine(const Compute& compute, const Places& places, Array& result) const {
     const std::set<int64_t> edges = changes(compute.operands[0]);
     const Places starts(edges.begin(), std::prev(edges.end()));
     const Array stretches = elements(compute.operands[0], starts);
-    if (undetermined_count(stretches) > 0) {
+    if (is_float(compute.type.dtype)) {
+      return combine_reals(compute, places, edges, stretches, result);
+    }
+    if (std::ranges::count(stretches.radii, kUndetermined) > 0) {
       throw UndefinedBehaviour("a huge array depends on how floats are rounded");
     }
     const IntegerRange range(compute.type.dtype);

@@ -10,11 +10,18 @@ namespace {
 template <class Body>
 Array with_sum(const Call& call, Body body) {
   Array result(call.compute.type);
-  const Rounding rounding(result.type.dtype, call.compute.op, call.accuracy);
-  if (is_float(result.type.dtype)) {
-    body(result, RealSum(rounding));
-  } else {
-    body(result, IntegerSum(result.type.dtype));
+  const DType dtype = result.type.dtype;
+  if (!is_float(dtype)) {
+    body(result, IntegerSum(dtype));
+    return result;
+  }
+  const bool wide = is_half(dtype) && call.accuracy.wide_sums.has(call.compute.op);
+  const Rounding adding(wide ? traits_of(dtype).computed_in : dtype, call.compute.op,
+                        call.accuracy);
+  body(result, RealSum(adding));
+  const Rounding storing(dtype, Op::Cast, call.accuracy);
+  for (int64_t i = 0; wide && i < result.size(); ++i) {
+    result.set(i, storing.convert(result.ball(i)));
   }
   return result;
 }

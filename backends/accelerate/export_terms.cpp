@@ -331,8 +331,10 @@ std::string variable(const Name& name) {
 }
 
 std::string element_type(DType dtype) {
-  return std::array{"Bool", "Word8", "Int32", "Word32", "Int64", "Float", "Double"}.at(
-      static_cast<size_t>(dtype));
+  static const std::map<DType, std::string> names{
+      {DType::Bool, "Bool"}, {DType::U8, "Word8"},  {DType::I32, "Int32"}, {DType::U32, "Word32"},
+      {DType::I64, "Int64"}, {DType::F32, "Float"}, {DType::F64, "Double"}};
+  return names.at(dtype);
 }
 
 std::string term_type(const Type& type) {

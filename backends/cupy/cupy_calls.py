@@ -1,8 +1,8 @@
 """Each op of the case format, in CuPy's own terms."""
 
 from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
-from flow import NUMPY_TYPES
-from numpy_composites import NUMPY_COMPOSITES
+from element_types import spelled_types
+from numpy_composites import NUMPY_COMPOSITES, NUMPY_IMPLICIT
 from protocol import Json
 
 UNARY = {"neg": "negative", "not": "invert", "atan": "arctan"} | {op: op for op in FUNCTIONS}
@@ -85,7 +85,7 @@ MUTATIONS: dict[str, Template] = {
 ASYNCHRONOUS = "{r} = {x}.get(out=cupyx.empty_pinned({shape}, {type}), blocking=False)"
 EMPTY = "host, {r} = {host}, cp.empty({shape}, {type})\n"
 CALLS = Calls(
-    dtypes={dtype: f'"{name}"' for dtype, name in NUMPY_TYPES.items()},
+    dtypes=spelled_types('"{}"', without=("bf16",)),
     expressions=EXPRESSIONS,
     mutations=MUTATIONS,
     uploads={
@@ -118,4 +118,11 @@ CALLS = Calls(
         ]
     ),
     module="cp",
+    implicit=NUMPY_IMPLICIT | {"div": EXPRESSIONS["div"]},
+    layouts={
+        "transposed": "{r}.swapaxes(0, 1).copy().swapaxes(0, 1)",
+        "channels-last": "cp.moveaxis(cp.moveaxis({r}, 1, -1).copy(), -1, 1)",
+        "strided": "{r}[..., None].repeat(2, -1)[..., 0]",
+        "offset": "cp.concatenate([cp.zeros(1, {type}), {r}.ravel()])[1:].reshape({shape})",
+    },
 )

@@ -38,7 +38,7 @@ class CupyRuntime(Runtime):
         return isinstance(error, MemoryError) or "out of memory" in str(error)
 
     def tidy_up(self, program: Executable) -> None:
-        if program.has_cap:
+        if program.cap is not None:
             self.pool.set_limit(fraction=MOST_OF_THE_CARD)
         if program.has_huge:
             self.pool.free_all_blocks()

@@ -10,6 +10,7 @@ from stream_writer import Options
 from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
+OVERHEAD = 128 * MEBIBYTE  # The work areas of sorts and of cached FFT plans.
 # The others may call a library that cannot be captured, or copy from the host.
 CAPTURABLE = ELEMENTWISE | CALLS.views | {"fill", "iota", "update", "fold"}
 
@@ -35,11 +36,12 @@ class CupyWriter(Writer):
             "name": "cupy:cuda",
             "measures": True,
             "streams": 4,
-            "hints": ["inplace", "pinned", "captured"],
+            "hints": ["inplace", "pinned", "captured", *CALLS.hints()],
+            "op_by_op": True,
             "driver_stress": ["stall", "poison"],
             "flush_to_zero": True,  # It compiles with -ftz=true.
             "careless": "waiting for another stream's result",
-            "overhead": 128 * MEBIBYTE,  # The work areas of sorts and of cached FFT plans.
+            "overhead": OVERHEAD,
             "granule": 512,
             "footprint": 1024 * MEBIBYTE,
             "rounds": 6,  # A new type or rank compiles a kernel.
@@ -54,6 +56,8 @@ class CupyWriter(Writer):
         return f"pinned({s['name']})" if has_hint(s, "pinned") else str(s["name"])
 
     def begin(self) -> None:
+        if self.settings.get("cap", OVERHEAD) < OVERHEAD:
+            self.source.add("cp.get_default_memory_pool().free_all_blocks()")
         if "cap" in self.settings:
             self.source.add(f"cp.get_default_memory_pool().set_limit({self.settings['cap']})")
         if self.has_graphs:

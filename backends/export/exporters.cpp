@@ -65,8 +65,8 @@ uint32_t marker_word(Marker marker) {
 
 std::vector<double> stored_radii(const Array& array) {
   std::vector<double> radii = array.radii;
-  for (size_t i = 0; array.type.dtype == DType::F32 && i < radii.size(); ++i) {
-    const double lost = std::abs(array.reals[i] - static_cast<float>(array.reals[i]));
+  for (size_t i = 0; is_float(array.type.dtype) && i < radii.size(); ++i) {
+    const double lost = std::abs(array.reals[i] - nearest_real(array.reals[i], array.type.dtype));
     radii[i] += std::isfinite(lost) ? lost : 0;
   }
   return radii;

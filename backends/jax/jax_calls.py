@@ -1,8 +1,9 @@
 """Each op of the case format, in JAX's own terms."""
 
 from calls import FUNCTIONS, INFIX, Calls, Template
-from flow import NUMPY_TYPES
+from element_types import spelled_types
 from jax_composites import COMPOSITES
+from numpy_composites import NUMPY_IMPLICIT
 from protocol import Json
 
 
@@ -60,13 +61,13 @@ EXPRESSIONS: dict[str, Template] = {
 }
 
 CALLS = Calls(
-    dtypes={dtype: f'"{name}"' for dtype, name in NUMPY_TYPES.items()},
+    dtypes=spelled_types('"{}"'),
     expressions=EXPRESSIONS | COMPOSITES,
     mutations={},
     uploads={
         "": "{r} = jax.device_put({host}{space})",
-        "asarray": "{r} = jnp.asarray({r})",
-        "array": "{r} = jnp.array({r})",
+        "asarray": "{r} = jnp.asarray({narrowed})",
+        "array": "{r} = jnp.array({narrowed})",
     },
     downloads={
         "": "{r} = np.asarray({x})",
@@ -75,4 +76,6 @@ CALLS = Calls(
     },
     views=frozenset(),
     module="jnp",
+    implicit=NUMPY_IMPLICIT,
+    floats_absorb_integers=True,
 )

@@ -1,6 +1,6 @@
 """Writes programs for JAX: fused ops under jax.jit, and the others op by op."""
 
-from calls import fill_in, key_of
+from element_types import is_widened_on_host
 from flow import every_statement, has_hint, is_op
 from jax_calls import CALLS
 from protocol import Json
@@ -9,6 +9,11 @@ from stream_writer import Options
 from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
+
+
+def narrowed(s: Json) -> str:
+    """Returns an expression for an input's NumPy array in the input's own type."""
+    return f"{s['name']}" + '.astype("bfloat16")' * is_widened_on_host(s["dtype"])
 
 
 class JaxWriter(Writer):
@@ -21,7 +26,8 @@ class JaxWriter(Writer):
     def declared(options: Options) -> Json:
         declared: Json = CALLS.declared() | {
             "name": f"jax:{options.device}",
-            "hints": ["fused", "donated"],
+            "hints": ["fused", "donated", *CALLS.hints()],
+            "wide_sums": ["matmul"],
             "flush_to_zero": True,
             "reassociates": True,
             # XLA divides and takes roots approximately, and inverts a constant divisor.
@@ -52,10 +58,11 @@ class JaxWriter(Writer):
         return super().fields(s) | {
             "reduce": s.get("with", "").replace("add", "sum"),
             "space": space,
+            "narrowed": narrowed(s),
         }
 
     def host_array(self, s: Json) -> str:
-        return self.to_host.format(x=s["name"]) if has_hint(s, "pinned") else str(s["name"])
+        return self.to_host.format(x=narrowed(s)) if has_hint(s, "pinned") else narrowed(s)
 
     def kind_of(self, s: Json) -> str:
         ops = [each for each in every_statement([s]) if is_op(each)]
@@ -78,6 +85,8 @@ class JaxWriter(Writer):
         earlier = [s for s in self.flow.statements if s["last"] < first]
         unread = all(name not in self.flow.reads(s) for s in earlier)
         value = self.flow.values[name]
+        if name in self.flow.on_host:
+            return False
         given = value["op"] == "input" and value["name"] == name and has_hint(value, "donated")
         return (
             given and unread and self.depth == 0 and not self.flow.is_needed(name, region.body[-1])
@@ -100,19 +109,16 @@ class JaxWriter(Writer):
             fused = has_hint(s, "fused")
             if not fused:
                 self.prepare([s], self.flow.reads(s), stream)
-            objective, x = s["args"]
-            with self.source.block(f"def objective({x}):"):
-                for op in self.flow.path_of(s):
-                    self.source.add(
-                        f"{op['name']} = {fill_in(CALLS.expressions[key_of(op)], self.fields(op))}"
-                    )
-                self.source.add(f"return {objective}")
+            x = s["args"][1]
+            self.write_objective(s, [x])
             self.source.add(f"{s['name']} = jax.grad(objective)({x})")
             self.memory.allocate(s["name"], {stream}, self.depth)
             if not fused:
                 self.publish(s["name"], stream)
 
     def finish(self, outputs: list[str]) -> None:
-        if any(s.get("via") == "async" for s in self.flow.statements):
-            outputs = [f"np.asarray({name})" for name in outputs]
+        waits = any(s.get("via") == "async" for s in self.flow.statements)
+        text = "np.asarray({})" if waits else "{}"
+        widened = text + '.view("bfloat16").astype("float32")'
+        outputs = [self.as_numpy(name, text, widened) for name in outputs]
         self.source.add(f"return [{names_text(outputs)}]")

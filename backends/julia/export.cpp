@@ -53,8 +53,11 @@ exit(wrong > 0 ? 1 : 0)
 )";
 
 std::string type_name(DType dtype) {
-  constexpr std::array kNames{"Bool", "UInt8", "Int32", "UInt32", "Int64", "Float32", "Float64"};
-  return kNames.at(static_cast<size_t>(dtype));
+  static const std::map<DType, std::string> names{{DType::Bool, "Bool"},  {DType::U8, "UInt8"},
+                                                  {DType::I32, "Int32"},  {DType::U32, "UInt32"},
+                                                  {DType::I64, "Int64"},  {DType::F32, "Float32"},
+                                                  {DType::F64, "Float64"}};
+  return names.at(dtype);
 }
 
 /// For a list that has the element type in front, which converts it.

@@ -2,15 +2,25 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 
 namespace gpufuzz::kernels {
 namespace {
 
-static_assert(static_cast<int>(Element::F64) == static_cast<int>(DType::F64));
-static_assert(static_cast<int>(Border::Wrap) == static_cast<int>(Edge::Wrap));
+Element element_of(DType dtype) {
+  static const std::map<DType, Element> elements{
+      {DType::Bool, Element::Bool}, {DType::U8, Element::U8},   {DType::I32, Element::I32},
+      {DType::U32, Element::U32},   {DType::I64, Element::I64}, {DType::F32, Element::F32},
+      {DType::F64, Element::F64}};
+  return elements.at(dtype);
+}
 
-Element element_of(DType dtype) { return static_cast<Element>(dtype); }
+Border border_of(Edge edge) {
+  static const std::map<Edge, Border> borders{
+      {Edge::Zero, Border::Zero}, {Edge::Clamp, Border::Clamp}, {Edge::Wrap, Border::Wrap}};
+  return borders.at(edge);
+}
 
 /// One op on its way to the device. `kernel` starts out as one item for each element of the result.
 struct Lowering {
@@ -92,7 +102,7 @@ void along_axis(Lowering& op) {
   op.view_axis();
   op.kernel.offset = op.given().before;
   op.kernel.width = static_cast<int32_t>(op.given().weights.size());
-  op.kernel.border = static_cast<Border>(op.given().edge);
+  op.kernel.border = border_of(op.given().edge);
   std::ranges::copy(op.given().weights, op.kernel.weights);
   op.launch();
 }

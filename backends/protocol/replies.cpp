@@ -27,6 +27,7 @@ Json reply_json(const Capabilities& declared) {
           {"loops", declared.loops},
           {"measures", declared.measures},
           {"lazy", declared.lazy},
+          {"op_by_op", declared.op_by_op},
           {"streams", declared.streams},
           {"hints", declared.hints.names()},
           {"calls", declared.calls},
@@ -36,6 +37,7 @@ Json reply_json(const Capabilities& declared) {
           {"flush_to_zero", declared.accuracy.flush_to_zero},
           {"fast_math", declared.accuracy.fast_math},
           {"reassociates", declared.accuracy.reassociates},
+          {"wide_sums", declared.accuracy.wide_sums.names()},
           {"contract", name_of(declared.memory.contract)},
           {"overhead", declared.memory.overhead},
           {"granule", declared.memory.granule},
@@ -110,7 +112,8 @@ Accuracy decode_accuracy(const Json& json) {
   Accuracy accuracy{{},
                     json.value("flush_to_zero", false),
                     json.value("fast_math", false),
-                    json.value("reassociates", false)};
+                    json.value("reassociates", false),
+                    names_under<Op>(json, "wide_sums")};
   const Json ulps = json.value("ulps", Json::object());
   for (const auto& entry : ulps.items()) {
     accuracy.ulps[parse_named<Op>(entry.key())] =
@@ -136,6 +139,7 @@ Capabilities decode_hello(const Json& json) {
   declared.loops = json.value("loops", false);
   declared.measures = json.value("measures", false);
   declared.lazy = json.value("lazy", false);
+  declared.op_by_op = json.value("op_by_op", false);
   declared.streams =
       std::min(static_cast<int>(number_within(json, "streams", 1, 1, 1e6)), limits::kStreams);
   declared.hints = names_under<Hint>(json, "hints");

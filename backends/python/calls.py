@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
+from element_types import is_float
 from protocol import Json
 
 # Text for str.format, or a function that gets the fields and returns such text.
@@ -29,6 +30,12 @@ class Calls:
     downloads: Mapping[str, str]  # Lines that set {r} from {x}.
     views: frozenset[str]  # The ops whose result may share the first operand's memory.
     module: str = ""  # What {np} stands for.
+    # The ops that take numbers, smaller shapes and narrower types, and their expressions for that.
+    implicit: Mapping[str, Template] = dataclasses.field(default_factory=dict)
+    floats_absorb_integers: bool = False  # Any integer type with a float type gives that one.
+    divides_by_numbers: bool = True  # As accurately as by arrays.
+    # For each hint on an input's layout, an expression that gives {r} that layout.
+    layouts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def declared(self) -> Json:
         """Returns the fields of the hello message that follow from these calls and the Writer."""
@@ -39,6 +46,12 @@ class Calls:
             "loops": True,
             "stress": ["tiny-nursery", "lazy-gc", "early-release", "poison"],
         }
+
+    def hints(self) -> list[str]:
+        return [*self.layouts, *(["implicit", "host"] if self.implicit else [])]
+
+    def expression_of(self, s: Json) -> Template:
+        return self.implicit[s["op"]] if "spelled" in s else self.expressions[key_of(s)]
 
     def declared_ops(self) -> dict[str, list[str]]:
         """The harness leaves out the types that the format does not allow."""
@@ -60,7 +73,7 @@ def key_of(s: Json) -> str:
 def literal(text: str, dtype: str) -> str:
     if dtype == "bool":
         return str(text != "0")
-    if dtype[0] != "f":
+    if not is_float(dtype):
         return str(int(text))
     return repr(float(text)) if text[-1].isdigit() else f'float("{float(text)}")'
 
@@ -68,11 +81,11 @@ def literal(text: str, dtype: str) -> str:
 def fields_of(s: Json, values: Mapping[str, Json], dtypes: Mapping[str, str]) -> Json:
     """Returns the statement's own keys, and what the templates derive from them."""
     fields = s.copy()
-    fields.update(zip("xyzw", s.get("args", ()), strict=False))
+    fields.update(zip("xyzw", s.get("spelled") or s.get("args", ()), strict=False))
     fields["type"], fields["shape"], fields["r"] = dtypes[s["dtype"]], tuple(s["shape"]), s["name"]
-    fields["is_float"] = s["dtype"][0] == "f"
-    if "value" in s:
-        fields["value"] = literal(s["value"], s["dtype"])
+    fields["is_float"] = is_float(s["dtype"])
+    if s["op"] == "fill":
+        fields["value"] = s["args"][0] if s["args"] else literal(s["value"], s["dtype"])
     if "axes" in s or s["op"] == "iota":
         axes = fields["axes"] = tuple(s["axes"] if "axes" in s else [s["axis"]])
         fields["padded"] = tuple(n if i in axes else 1 for i, n in enumerate(s["shape"]))

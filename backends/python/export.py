@@ -10,7 +10,8 @@ import re
 from pathlib import Path
 
 from calls import literal
-from flow import NUMPY_TYPES, every_statement
+from element_types import ELEMENT_TYPES, is_float
+from flow import every_statement
 from protocol import Json
 from stream_writer import Options
 from writer import Writer, names_text
@@ -42,7 +43,8 @@ LEAK = """memory[-1] > memory[len(memory) // 4] > memory[len(memory) // 16]
 
 
 def array_text(values: list[str], dtype: str, shape: list[int]) -> str:
-    text = f'np.array([{", ".join(literal(v, dtype) for v in values)}], "{NUMPY_TYPES[dtype]}")'
+    on_host = ELEMENT_TYPES[dtype].on_host
+    text = f'np.array([{", ".join(literal(v, dtype) for v in values)}], "{on_host}")'
     if not shape:
         return text.replace("[", "", 1).replace("]", "", 1)
     return text if len(shape) == 1 else f"{text}.reshape({names_text([*map(str, shape)])})"
@@ -53,13 +55,14 @@ def input_text(s: Json, data: Json) -> str:
     if count <= MOST_LISTED or "seeded" not in data:
         return array_text(data["values"], s["dtype"], s["shape"])
     seed, *bounds, step_text = data["seeded"]
-    number = float if s["dtype"][0] == "f" else int
+    number = float if is_float(s["dtype"]) else int
     (low, high), step = map(number, bounds), number(float(step_text))
     points = (
         int((high - low) / step if number is float else (high - low) // step) + 1 if step else 0
     )
     drawn = f"seeded({seed}, {count}, {low}, {step or high - low}, {points})"
-    return f'{drawn}.astype("{NUMPY_TYPES[s["dtype"]]}").reshape({tuple(s["shape"])})'
+    drawn += '.astype("float32")' * (s["dtype"] == "f16")  # The format rounds by way of that.
+    return f'{drawn}.astype("{ELEMENT_TYPES[s["dtype"]].on_host}").reshape({tuple(s["shape"])})'
 
 
 def places_to_check(output: Json, comment: str) -> list[int]:
@@ -104,7 +107,8 @@ def main_text(request: Json, inputs: list[Json], run: str, runs: int) -> str:
         text += "data_sets.append((inputs, checks))\n" * (len(data_sets) > 1)
     differs = "not np.array_equal(actual, expected, equal_nan=True)"
     if inexact:
-        close = "np.isclose(actual, expected, 0, np.minimum(radius, 1e300), equal_nan=True)"
+        tolerances = "0, np.minimum(radius, 1e300), equal_nan=True"
+        close = f"np.isclose(actual, expected.astype(float), {tolerances})"
         differs = f"not ({close} | np.isinf(radius)).all()"
     return (
         "data_sets = []\n" * (len(data_sets) > 1)

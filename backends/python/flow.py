@@ -3,26 +3,17 @@
 import functools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from element_types import ELEMENT_TYPES, is_float
 from protocol import Json
 
-ELEMENT_BYTES = {"bool": 1, "u8": 1, "i32": 4, "u32": 4, "i64": 8, "f32": 4, "f64": 8}
-NUMPY_TYPES = {
-    "bool": "bool",
-    "u8": "uint8",
-    "i32": "int32",
-    "u32": "uint32",
-    "i64": "int64",
-    "f32": "float32",
-    "f64": "float64",
-}
 LARGEST_HELD = 1 << 24
 PLAIN_NAME = re.compile(r"[a-z]|[a-eg-rt-z]\d+[a-z]?")
 
 
 def size_in_bytes(statement: Json) -> int:
-    return int(math.prod(statement["shape"])) * ELEMENT_BYTES[statement["dtype"]]
+    return int(math.prod(statement["shape"])) * ELEMENT_TYPES[statement["dtype"]].size
 
 
 def is_huge(statement: Json) -> bool:
@@ -53,14 +44,17 @@ def variable(name: str) -> str:
 class Flow:
     """Numbers the statements, and makes their names safe to use in Python."""
 
-    def __init__(self, statements: list[Json]) -> None:
+    def __init__(self, statements: list[Json], rewrite: "Callable[[Flow], None]") -> None:
+        """`rewrite` may change the copied statements, before their reads are noted."""
         self.values: dict[str, Json] = {}  # Each has at least its dtype and shape.
         self.inputs: list[Json] = []
         self.outputs: list[str] = []
         self.last_read: dict[str, float] = {}  # By a value statement.
         self.varies_with: dict[str, set[str]] = {}  # Those that a gradient passes through.
+        self.on_host: set[str] = set()  # The inputs that are Python numbers.
         self.count = 0
         self.statements = self.copy(statements, 1)
+        rewrite(self)
         self.gradients = [s for s in self.statements if s["op"] == "gradient"]
         if self.gradients:
             self.trace_gradients()
@@ -96,7 +90,7 @@ class Flow:
             if s["op"] == "loop":
                 continue  # A case is refused if a gradient passes through one.
             passes = (
-                is_op(s) and s["dtype"][0] == "f" and s["op"] not in ("stop_gradient", "gradient")
+                is_op(s) and is_float(s["dtype"]) and s["op"] not in ("stop_gradient", "gradient")
             )
             if passes and (inputs := {x for a in s["args"] for x in self.varies_with.get(a, ())}):
                 self.varies_with[s["name"]] = inputs

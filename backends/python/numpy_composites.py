@@ -1,6 +1,6 @@
 """The composite ops that NumPy has a call for, and with it the runtimes that follow NumPy."""
 
-from calls import Template
+from calls import INFIX, Template
 
 SAME_NAME = "sign square ceil trunc round reciprocal exp2 expm1 log2 log10 log1p tan sinc sinh cosh"
 INVERSES = "sin cos sinh cosh tanh"
@@ -46,4 +46,14 @@ NUMPY_COMPOSITES: dict[str, Template] = {
     "tile": "{np}.tile({x}, {tiles})",
     "stack": "{np}.stack([{x}, {y}], {axis})",
     "difference": "{np}.diff({x}, axis={axis})",
+}
+
+# See Calls.implicit.
+NUMPY_IMPLICIT: dict[str, Template] = {
+    **INFIX,
+    **{op: NUMPY_COMPOSITES[op] for op in ("floor_div", "mod", "pow", "clamp", "fmax", "fmin")},
+    "min": "{np}.minimum({x}, {y})",
+    "max": "{np}.maximum({x}, {y})",
+    "rem": "{np}.fmod({x}, {y})",
+    "select": "{np}.where({x}, {y}, {z})",
 }

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 
-from flow import is_op
+from flow import every_statement, has_hint, is_op
 from protocol import Json
 
 
@@ -11,6 +11,9 @@ from protocol import Json
 class Region:
     kind: str
     body: list[Json]
+
+    def has_hint(self, hint: str) -> bool:
+        return any(has_hint(s, hint) for s in every_statement(self.body))
 
 
 def find_regions(block: list[Json], kind_of: Callable[[Json], str]) -> list[Json | Region]:

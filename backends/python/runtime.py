@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import script_helpers
+from element_types import ELEMENT_TYPES, is_widened_on_host
 from host_memory import host_memory
 from piecewise import piecewise
 from protocol import Json
@@ -102,7 +103,7 @@ class Runtime(abc.ABC):
         if (program := self.prepared) is None:
             raise ValueError("no program is prepared")
         inputs = [
-            np.ndarray(shape, dtype, bytearray(payload[start:end]))
+            host_array(bytearray(payload[start:end]), dtype, shape)
             for start, end, dtype, shape in program.inputs
         ]
         report["memory"] = self.names["memory"] = []
@@ -129,9 +130,18 @@ class Runtime(abc.ABC):
         return "out-of-memory" if self.is_out_of_memory(error) else "rejected"
 
 
+def host_array(data: bytearray, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
+    if is_widened_on_host(dtype):  # A bfloat16 is the upper half of a float32.
+        data = bytearray((np.frombuffer(data, np.uint16).astype(np.uint32) << 16).tobytes())
+    return np.ndarray(shape, ELEMENT_TYPES[dtype].on_host, data)
+
+
 def checked_bytes(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> bytes:
-    if array.dtype != dtype or array.shape != shape:
+    wanted = ELEMENT_TYPES[dtype].on_host
+    if array.dtype != wanted or array.shape != shape:
         raise ValueError(
-            f"an output is {array.dtype}{list(array.shape)}, and not {dtype}{list(shape)}"
+            f"an output is {array.dtype}{list(array.shape)}, and not {wanted}{list(shape)}"
         )
+    if is_widened_on_host(dtype):
+        return np.frombuffer(array.tobytes(), np.uint16)[1::2].tobytes()
     return array.tobytes()

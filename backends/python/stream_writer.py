@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from calls import Calls
 from flow import Flow, every_statement, has_hint, is_huge, size_in_bytes
+from implicit import leave_to_runtime
 from memory import Memory
 from protocol import Json
 from source import Source
@@ -38,7 +39,7 @@ class StreamWriter:
     def __init__(self, program: Json, options: Options) -> None:
         self.options = options
         self.settings: Json = program["settings"]
-        self.flow = Flow(program["statements"])
+        self.flow = Flow(program["statements"], lambda flow: leave_to_runtime(flow, self.calls))
         self.memory = Memory(self.flow)
         self.source = Source()
         self.counts: collections.Counter[str] = collections.Counter()
@@ -64,6 +65,8 @@ class StreamWriter:
 
     def use(self, name: str, stream: int) -> None:
         """Makes a variable safe to read on a stream."""
+        if name in self.flow.on_host:
+            return
         self.restore(name)
         block = self.memory.blocks[name]
         block.users.add(stream)

@@ -9,7 +9,6 @@ import types
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flow import NUMPY_TYPES
 from protocol import Channel, Json, root_cause
 from stream_writer import Options
 from writer import Writer
@@ -23,7 +22,7 @@ class Executable(NamedTuple):
     inputs: list[tuple[int, int, str, tuple[int, ...]]]  # Start and end in the payload, and type.
     outputs: list[tuple[str, tuple[int, ...]]]
     counts: dict[str, int]
-    has_cap: bool
+    cap: int | None
     has_cycles: bool
     has_graphs: bool
     has_huge: bool
@@ -37,12 +36,12 @@ def executable_of(writer: Writer) -> Executable:
         script.functions,
         script.run,
         [
-            (s["offset"], s["offset"] + s["bytes"], NUMPY_TYPES[s["dtype"]], tuple(s["shape"]))
+            (s["offset"], s["offset"] + s["bytes"], s["dtype"], tuple(s["shape"]))
             for s in script.flow.inputs
         ],
-        [(NUMPY_TYPES[s["dtype"]], tuple(s["shape"])) for s in outputs],
+        [(s["dtype"], tuple(s["shape"])) for s in outputs],
         dict(script.counts),
-        "cap" in writer.settings,
+        writer.settings.get("cap"),
         script.has_cycles,
         writer.has_graphs,
         script.has_huge,

@@ -8,7 +8,8 @@ import collections
 import dataclasses
 from typing import ClassVar
 
-from calls import ELEMENTWISE, fields_of, fill_in, key_of
+from calls import ELEMENTWISE, INFIX_IN_PLACE, fields_of, fill_in, key_of
+from element_types import is_widened_on_host
 from flow import Flow, every_statement, has_hint, is_huge, names_defined, size_in_bytes
 from protocol import Json
 from regions import Region, find_regions
@@ -16,6 +17,7 @@ from source import Source
 from stream_writer import Options, StreamWriter
 
 SCRUB_BYTE = 0x5A
+LEAST_RANKS = {"offset": 0, "strided": 0, "transposed": 2, "channels-last": 3}
 
 
 @dataclasses.dataclass
@@ -64,13 +66,24 @@ class Writer(StreamWriter, abc.ABC):
 
     @abc.abstractmethod
     def finish(self, outputs: list[str]) -> None:
-        """Waits for the downloads, and returns them."""
+        """Waits for the downloads, and returns them. See as_numpy()."""
+
+    def as_numpy(self, variable: str, text: str, widened: str) -> str:
+        """Formats a download by `text`, or by `widened` if NumPy lacks its type."""
+        dtype = self.flow.values[variable.removesuffix("_host")]["dtype"]
+        return (widened if is_widened_on_host(dtype) else text).format(variable)
 
     def begin(self) -> None:
         """Writes what comes before the first statement."""
 
     def gradients(self, statements: list[Json], stream: int) -> None:
         raise NotImplementedError("gradient")
+
+    def other_calls(
+        self, region: Region, name: str, arguments: list[str]
+    ) -> tuple[list[str], list[str]]:
+        """Returns the calls of a region's function that come before the real one, and after it."""
+        return [], []
 
     def preamble(self) -> str:
         """Returns what an exported script has to do once."""
@@ -136,10 +149,19 @@ class Writer(StreamWriter, abc.ABC):
         return f"s{stream}" if self.streamed else "None"
 
     def upload(self, s: Json) -> None:
+        name = s["name"]
+        if name in self.flow.on_host:
+            self.source.add(f"{name} = {name}.item()")
+            self.memory.allocate(name, {s["stream"]}, 0)
+            return
         self.prepare([s], [], s["stream"])
         fields = self.fields(s)
         fields["host"], fields["stream"] = self.host_array(s), self.stream_name(s["stream"])
         self.source.add(self.calls.uploads[s.get("via", "")].format_map(fields), s["stream"])
+        for hint in s.get("hints", ()):
+            if hint in self.calls.layouts and len(s["shape"]) >= LEAST_RANKS[hint]:
+                layout = self.calls.layouts[hint].format_map(fields)
+                self.source.add(f"{name} = {layout}", s["stream"])
         self.after_upload(s)
         self.memory.allocate(s["name"], {s["stream"]}, 0)
         self.publish(s["name"], s["stream"])
@@ -169,10 +191,12 @@ class Writer(StreamWriter, abc.ABC):
         if name in self.flow.varies_with:
             self.memory.freeze(s["args"])  # Autograd may have saved them.
         in_place = has_hint(s, "inplace") and key in self.calls.mutations
+        if "spelled" in s:
+            in_place = in_place and s["keeps_first"] and s["op"] in INFIX_IN_PLACE
         if in_place or key not in self.calls.expressions:
             self.mutate(s, fields, stream)
         else:
-            self.source.add(f"{name} = {fill_in(self.calls.expressions[key], fields)}", stream)
+            self.source.add(f"{name} = {fill_in(self.calls.expression_of(s), fields)}", stream)
             if s["op"] in self.calls.views and s["args"]:
                 self.memory.share(name, s["args"][0], stream)
             else:
@@ -189,14 +213,26 @@ class Writer(StreamWriter, abc.ABC):
             self.source.add(f"{name} = {target}", stream)
             self.memory.share(name, target, stream)
             self.same_as[name] = self.same_as.get(target, target)
-            for field, source in zip("yz", sources, strict=False):
+            for field, source in zip("yz", (s.get("spelled") or s["args"])[1:], strict=False):
                 harmless = self.allows_overlap or (source == target and s["op"] in ELEMENTWISE)
-                if self.memory.overlap(source, target) and not harmless:
+                if source in sources and self.memory.overlap(source, target) and not harmless:
                     fields[field] = self.copy.format(x=source)
         else:
             self.source.add(f"{name} = {self.copy.format(x=target)}", stream)
             self.memory.allocate(name, {stream}, self.depth)
         self.source.add(fill_in(self.calls.mutations[key_of(s)], fields), stream)
+
+    def write_objective(self, gradient: Json, parameters: list[str]) -> None:
+        """Defines objective(), which repeats the ops from a gradient's input to its objective."""
+        with self.source.block(f"def objective({names_text(parameters)}):"):
+            for s in self.flow.path_of(gradient):
+                name, fields = s["name"], self.fields(s)
+                if key_of(s) in self.calls.expressions:
+                    self.source.add(f"{name} = {fill_in(self.calls.expression_of(s), fields)}")
+                else:
+                    self.source.add(f"{name} = {self.copy.format(x=s['args'][0])}")
+                    self.source.add(fill_in(self.calls.mutations[key_of(s)], fields))
+            self.source.add(f"return {gradient['args'][0]}")
 
     # Regions and loops.
 
@@ -214,8 +250,8 @@ class Writer(StreamWriter, abc.ABC):
         results = [name for name in defined if self.flow.is_needed(name, last)]
         self.prepare([self.flow.values[name] for name in results], arguments, stream)
         self.hold(stream)
-        if region.kind == "captured":
-            self.memory.freeze(arguments)  # It runs once more, to warm up.
+        if region.kind == "captured" or region.has_hint("dynamic") or region.has_hint("repeated"):
+            self.memory.freeze(arguments)  # It is called more than once.
 
         name, outer, self.source = f"f{len(self.functions)}", self.source, Source()
         # The types make the text stand for one compilation.
@@ -230,7 +266,9 @@ class Writer(StreamWriter, abc.ABC):
             self.source.add(f"return {names_text(returned)}".strip())
         text, self.source = self.source.render(), outer
         self.functions[name], call = self.finish_region(region, name, text, arguments)
-        self.source.add(f"{names_text(returned)} = {call}" if returned else call, stream)
+        before, after = self.other_calls(region, name, arguments)
+        for line in [*before, f"{names_text(returned)} = {call}" if returned else call, *after]:
+            self.source.add(line, stream)
         for result in mutated:
             self.source.add(f"{result} = {self.same_as[result]}")
         for result in results:

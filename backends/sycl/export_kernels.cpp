@@ -188,9 +188,11 @@ class KernelText {
 }  // namespace
 
 std::string type_name(DType dtype) {
-  constexpr std::array kNames{"uint8_t", "uint8_t", "int32_t", "uint32_t",
-                              "int64_t", "float",   "double"};
-  return kNames.at(static_cast<size_t>(dtype));
+  static const std::map<DType, std::string> names{
+      {DType::Bool, "uint8_t"}, {DType::U8, "uint8_t"},  {DType::I32, "int32_t"},
+      {DType::U32, "uint32_t"}, {DType::I64, "int64_t"}, {DType::F32, "float"},
+      {DType::F64, "double"}};
+  return names.at(dtype);
 }
 
 std::string literal(Number number, DType dtype) {

@@ -1,6 +1,7 @@
 """Each op of the case format, in PyTorch's own terms."""
 
 from calls import FUNCTIONS, INFIX, INFIX_IN_PLACE, Calls, Template
+from element_types import spelled_types
 from protocol import Json
 from torch_composites import COMPOSITE_MUTATIONS, COMPOSITES
 
@@ -81,6 +82,7 @@ EXPRESSIONS: dict[str, Template] = {
     "sort indices": "{x}.gather({axis}, {x}.argsort({axis}))",
     "fft": "torch.view_as_real(torch.fft.fft(torch.complex({x}[..., 0], {x}[..., 1])))",
     "gradient": "",  # See TorchWriter.gradients.
+    "gradient accumulate": "",
 }
 
 MUTATIONS: dict[str, Template] = {
@@ -104,15 +106,29 @@ MUTATIONS: dict[str, Template] = {
     "update_at assign": f"{{r}}[{{at}}{window('z')}] = {{y}}",
 }
 
+
+def bound(function: str, side: str) -> Template:
+    """Only clamp takes a number."""
+    return lambda f: (
+        f"{{x}}.clamp({side}={{y}})" if f["numbers"][1] else f"torch.{function}({{x}}, {{y}})"
+    )
+
+
+def clamp(f: Json) -> str:
+    alike = f["numbers"][1] == f["numbers"][2]
+    return "{x}.clamp({y}, {z})" if alike else "{x}.clamp(min={y}).clamp(max={z})"
+
+
+IMPLICIT: dict[str, Template] = {
+    **{op: EXPRESSIONS[op] for op in (*INFIX, "div", "rem", "select")},
+    **{op: COMPOSITES[op] for op in ("floor_div", "mod", "pow", "xlogy")},
+    "min": bound("minimum", "max"),
+    "max": bound("maximum", "min"),
+    "clamp": clamp,
+}
+
 CALLS = Calls(
-    dtypes={
-        "bool": "torch.bool",
-        "u8": "torch.uint8",
-        "i32": "torch.int32",
-        "i64": "torch.int64",
-        "f32": "torch.float32",
-        "f64": "torch.float64",
-    },
+    dtypes=spelled_types("torch.{}", without=("u32",)),
     expressions=EXPRESSIONS | COMPOSITES,
     mutations=MUTATIONS | COMPOSITE_MUTATIONS,
     uploads={
@@ -127,6 +143,15 @@ CALLS = Calls(
         "blocking": "{r} = {x}.cpu()",
         "copy": "{r} = torch.empty({shape}, dtype={type}, pin_memory={x}.is_cuda)"
         ".copy_({x}, non_blocking=True)",
+    },
+    implicit=IMPLICIT,
+    floats_absorb_integers=True,
+    divides_by_numbers=False,  # It multiplies by the rounded reciprocal.
+    layouts={
+        "transposed": "{r}.transpose(0, 1).contiguous().transpose(0, 1)",
+        "channels-last": "{r}.movedim(1, -1).contiguous().movedim(-1, 1)",
+        "strided": "torch.stack([{r}, torch.zeros_like({r})], -1)[..., 0]",
+        "offset": "torch.cat([{r}.new_zeros(1), {r}.flatten()])[1:].view({shape})",
     },
     views=frozenset(
         [

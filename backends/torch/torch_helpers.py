@@ -1,6 +1,7 @@
 """Functions that the source of a program calls. An export holds those that it needs."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -36,6 +37,18 @@ def captured(function: Callable[..., object], graphs: list[object], *arguments: 
         graph.capture_end()
     graph.replay()
     return results
+
+
+def accumulated(
+    objective: Callable[..., torch.Tensor], *arguments: torch.Tensor, graphed: bool = False
+) -> torch.Tensor | None:
+    """Adds up the first argument's gradient over two batches, of which the second weighs 0."""
+    x, *others = (argument.detach() for argument in arguments)
+    x.requires_grad_()
+    step: Any = torch.cuda.make_graphed_callables(objective, (x, *others)) if graphed else objective
+    for weight in (1, 0):
+        (step(x, *others) * weight).backward()
+    return x.grad
 
 
 def window(start: torch.Tensor, size: int, extent: int) -> torch.Tensor:

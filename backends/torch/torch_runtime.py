@@ -7,7 +7,7 @@ import torch_helpers
 from protocol import Json, UnavailableError
 from runtime import Runtime
 from stream_writer import MOST_OF_THE_CARD, Options
-from torch_writer import TorchWriter
+from torch_writer import OVERHEAD, TorchWriter
 from translator import Executable
 
 # A dead graph keeps its pool, of 2 or 22 MiB, until the cache is emptied. That takes every stream's
@@ -39,17 +39,20 @@ class TorchRuntime(Runtime):
         return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
 
     def tidy_up(self, program: Executable) -> None:
-        if program.has_cap:
+        has_cap = program.cap is not None
+        if has_cap:
             torch.cuda.set_per_process_memory_fraction(MOST_OF_THE_CARD)
         self.dead_graphs += program.has_graphs
-        if program.has_huge or self.dead_graphs >= (1 if program.has_cap else DEAD_GRAPHS_KEPT):
+        if program.has_huge or self.dead_graphs >= (1 if has_cap else DEAD_GRAPHS_KEPT):
             self.empty_cache()
 
     def prepare(self, program: Executable) -> None:
         # The blocks that earlier cases left in the cache count towards the cap, and so do the pools
         # of their graphs. PyTorch frees those when it runs short, but not during a capture.
-        if program.has_cap and (program.has_graphs or self.dead_graphs):
+        if program.cap is not None and (program.has_graphs or self.dead_graphs):
             self.empty_cache()
+        if program.cap is not None and program.cap < OVERHEAD:
+            torch._C._cuda_clearCublasWorkspaces()  # Those of earlier cases would fill such a cap.
         super().prepare(program)
 
     def empty_cache(self) -> None:
@@ -79,6 +82,8 @@ def start(options: Options) -> Runtime:
         raise UnavailableError(f"PyTorch {torch.__version__} finds no GPU")
     torch.set_float32_matmul_precision("highest")
     torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     torch.set_num_threads(1)  # Campaigns run one worker for each core.
     if options.runtime == "torch-compile":
         check_compiler(options.device)

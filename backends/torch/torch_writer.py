@@ -1,14 +1,19 @@
 """Writes programs for PyTorch, as its notes on CUDA semantics ask of a careful user."""
 
+from calls import ELEMENTWISE
+from element_types import is_float, is_widened_on_host
 from flow import every_statement, has_hint, is_op
 from protocol import Json
 from regions import Region
 from source import NO_STREAM
 from stream_writer import MOST_OF_THE_CARD, Options
 from torch_calls import CALLS
+from torch_other_calls import other_arguments
 from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
+# Each stream has a cuBLAS workspace of up to 32 MiB, and segments of 2 and 20 MiB.
+OVERHEAD = 512 * MEBIBYTE
 # torch.compile unrolls a loop, so a longer one stays outside the compiled function.
 LONGEST_COMPILED_LOOP = 5
 # These may wait for the device, or make a plan.
@@ -16,6 +21,15 @@ UNCAPTURABLE = ("scatter_add", "fold_segments", "scan_segments", "fft", "is_in",
 # A graph keeps a pool of its own, with segments of 2 and 20 MiB, until its case ends. The declared
 # overhead has room for this many, and under a cap the later regions run without a graph.
 MOST_GRAPHS_UNDER_A_CAP = 8
+# The backward pass of others may wait for the device.
+CAPTURABLE_BACKWARDS = ELEMENTWISE | {
+    "reshape",
+    "transpose",
+    "broadcast",
+    "slice",
+    "matmul",
+    "fold",
+}
 
 
 class TorchWriter(Writer):
@@ -34,29 +48,32 @@ class TorchWriter(Writer):
     def declared(options: Options) -> Json:
         declared: Json = CALLS.declared() | {
             "name": f"{options.runtime}:{options.device}",
-            "hints": ["inplace"],
+            "hints": ["inplace", *CALLS.hints()],
+            "wide_sums": ["fold", "matmul"],
             "ulps": {} if options.on_gpu else {"sqrt": 1},  # On x86 it is MKL's.
         }
         if options.on_gpu:
-            declared["ops"]["matmul"] = ["f32", "f64"]
+            declared["ops"]["matmul"] = [*filter(is_float, CALLS.dtypes)]
             declared |= {
                 "stress": [*declared["stress"], "evict"],
-                "driver_stress": ["stall", "poison", "evict"],
+                "driver_stress": ["stall", "poison"],
                 "streams": 4,
-                "hints": ["inplace", "pinned", "captured"],
+                "hints": [*declared["hints"], "pinned", "captured"],
                 "measures": True,
                 "flush_to_zero": True,  # Atomic additions do.
                 "careless": "calling record_stream",
-                # Each stream has a cuBLAS workspace of up to 32 MiB, and segments of 2 and 20 MiB.
-                "overhead": 512 * MEBIBYTE,
+                "overhead": OVERHEAD,
                 "granule": 512,
                 "footprint": 1536 * MEBIBYTE,
             }
         if options.runtime == "torch":
             declared |= {"in_flight": 64 if options.on_gpu else 16, "gpu_jobs": 8}
+            declared["op_by_op"] = True
         else:
             declared |= {"rounds": 8, "pack": 40, "run_seconds": 600, "gpu_jobs": 16}
             declared["reassociates"] = True
+            declared["hints"] += ["dynamic", "repeated"]
+            del declared["calls"]["gradient"]
             # Triton divides and takes roots approximately, and a constant divisor is inverted.
             declared["ulps"] = {"div": 2.5, "sqrt": 2.5}
             if options.on_gpu:
@@ -72,11 +89,19 @@ class TorchWriter(Writer):
 
     def preamble(self) -> str:
         ops = {s["op"] for s in every_statement(self.flow.statements)}
-        convolves = self.options.on_gpu and ops & {"conv1d", "conv2d"}
-        return "torch.backends.cudnn.allow_tf32 = False\n" * bool(convolves)
+        if not self.options.on_gpu:
+            return ""
+        text = "torch.backends.cudnn.allow_tf32 = False\n" * bool(ops & {"conv1d", "conv2d"})
+        dtypes = {s["dtype"] for s in self.flow.values.values()}
+        for dtype, name in (("f16", "fp16"), ("bf16", "bf16")):
+            if dtype in dtypes and ops & {"matmul", "linear", "row_products"}:
+                switch = f"allow_{name}_reduced_precision_reduction"
+                text += f"torch.backends.cuda.matmul.{switch} = False\n"
+        return text
 
     def host_array(self, s: Json) -> str:
-        return f"torch.from_numpy({s['name']})" + ".pin_memory()" * has_hint(s, "pinned")
+        host = f"torch.from_numpy({s['name']})" + ".bfloat16()" * is_widened_on_host(s["dtype"])
+        return host + ".pin_memory()" * has_hint(s, "pinned")
 
     def after_upload(self, s: Json) -> None:
         if s["name"] in self.flow.varies_with:
@@ -86,6 +111,8 @@ class TorchWriter(Writer):
         return name + ".detach()" * bool(self.flow.gradients)
 
     def begin(self) -> None:
+        if self.settings.get("cap", OVERHEAD) < OVERHEAD:
+            self.source.add("torch.cuda.empty_cache()")
         if "cap" in self.settings:
             self.source.add(f"limit_memory({self.settings['cap']}, {MOST_OF_THE_CARD})")
         if self.has_graphs:
@@ -113,16 +140,27 @@ class TorchWriter(Writer):
             if "cap" in self.settings and self.graphs_captured > MOST_GRAPHS_UNDER_A_CAP:
                 return text, f"{name}({names_text(arguments)})"
             return text, f"captured({names_text([name, 'graphs', *arguments])})"
-        # A graph's results live in its own pool, where no other stream or function may keep them.
+        mode = ', mode="reduce-overhead"' * self.is_graphed(region)
+        options = f"fullgraph=True, dynamic={region.has_hint('dynamic')}{mode}"
+        return f"@torch.compile({options})\n{text}", f"{name}({names_text(arguments)})"
+
+    def is_graphed(self, region: Region) -> bool:
+        """A graph's results live in its own pool, where no other stream or call may keep them."""
         whole = sum(map(is_op, every_statement(region.body))) == sum(
             map(is_op, every_statement(self.flow.statements))
         )
-        graphed = whole and self.depth == 0 and any(has_hint(s, "captured") for s in region.body)
-        mode = ', mode="reduce-overhead"' * graphed
-        return (
-            f"@torch.compile(fullgraph=True, dynamic=False{mode})\n{text}",
-            f"{name}({names_text(arguments)})",
-        )
+        return whole and self.depth == 0 and any(has_hint(s, "captured") for s in region.body)
+
+    def other_calls(
+        self, region: Region, name: str, arguments: list[str]
+    ) -> tuple[list[str], list[str]]:
+        def call(hint: str) -> list[str]:
+            if not region.has_hint(hint) or self.is_graphed(region):
+                return []
+            others = other_arguments(self.flow, region, arguments, resized=hint == "dynamic")
+            return [f"{name}({names_text(others)})"] if others != arguments else []
+
+        return call("dynamic"), call("repeated")
 
     def note_foreign_use(self, name: str, stream: int) -> None:
         if not self.options.careless:
@@ -131,11 +169,15 @@ class TorchWriter(Writer):
     def gradients(self, statements: list[Json], stream: int) -> None:
         """One backward pass serves them all, unless an input has a share in two objectives."""
         varies = self.flow.varies_with
+        for s in statements:
+            if s.get("via") == "accumulate" and s["args"][1] in varies.get(s["args"][0], ()):
+                self.accumulate(s, stream)
+        statements = [s for s in statements if s["name"] not in self.stream_of]
         pairs = [tuple(s["args"]) for s in statements]
         mixed = any(
             x in varies.get(other, ()) and other != y for y, x in pairs for other, _ in pairs
         )
-        for group in [[s] for s in statements] if mixed else [statements]:
+        for group in [[s] for s in statements] if mixed else filter(None, [statements]):
             self.prepare(group, [name for s in group for name in s["args"]], stream)
             live = [s for s in group if s["args"][1] in varies.get(s["args"][0], ())]
             if live:
@@ -152,7 +194,23 @@ class TorchWriter(Writer):
                 self.memory.allocate(s["name"], self.streams, 0, frozen=True)
                 self.publish(s["name"], stream)
 
+    def accumulate(self, s: Json, stream: int) -> None:
+        """Takes a gradient as a training loop does, by backward() into the input's `grad`."""
+        path, x = self.flow.path_of(s), s["args"][1]
+        others = [n for n in self.flow.free_names(path) if n != x and n not in self.flow.on_host]
+        self.prepare([s], [x, *others], stream)
+        self.write_objective(s, [x, *others])
+        capturable = bool(path) and all(op["op"] in CAPTURABLE_BACKWARDS for op in path)
+        graphed = has_hint(s, "captured") and capturable and "cap" not in self.settings
+        self.has_cycles |= graphed
+        arguments = names_text(["objective", x, *others]) + ", graphed=True" * graphed
+        self.source.add(f"{s['name']} = accumulated({arguments})", stream)
+        self.memory.allocate(s["name"], {stream}, 0, frozen=True)
+        self.publish(s["name"], stream)
+
     def finish(self, outputs: list[str]) -> None:
         if self.options.on_gpu:
             self.source.add("torch.cuda.synchronize()", NO_STREAM)
-        self.source.add(f"return [{names_text([name + '.numpy()' for name in outputs])}]")
+        widened = "{}.view(torch.bfloat16).float().numpy()"
+        arrays = [self.as_numpy(name, "{}.numpy()", widened) for name in outputs]
+        self.source.add(f"return [{names_text(arrays)}]")

@@ -93,6 +93,8 @@ void add_generation_flags(CLI::App* command, GenerationFlags& flags) {
   add_option(command, "--pack", flags.pack, "N", "Independent programs in each case");
   add_option(command, "--skip-op", flags.skip_op, "a,b", "Ops to leave out");
   add_option(command, "--from", flags.from, "CASE", "Fuzz around this case")->excludes("--family");
+  command->add_flag("--no-recipes", flags.no_recipes, "Leave out the shapes taken from known bugs")
+      ->excludes("--family");
 }
 
 }  // namespace gpufuzz

@@ -84,7 +84,8 @@ GenerationChoice GenerationFlags::choice() const {
       .statements = whole_flag("--statements", statements, 1, kMostStatements),
       .elements = whole_flag("--elements", elements, 1, kMostElements),
       .pack = whole_flag("--pack", pack, 1, kMostPacked),
-      .skipped_ops = parse_flag("--skip-op", skip_op, parse_set<Op>).value_or(Ops())};
+      .skipped_ops = parse_flag("--skip-op", skip_op, parse_set<Op>).value_or(Ops()),
+      .recipes = !no_recipes};
   const auto in_all =
       static_cast<uint64_t>(chosen.statements.value_or(16) * chosen.pack.value_or(1));
   if (in_all > kMostStatements) {

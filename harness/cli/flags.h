@@ -60,6 +60,7 @@ struct GenerationFlags {
   Flag pack;
   Flag skip_op;
   Flag from;
+  bool no_recipes = false;
 
   /// Reads the case that --from names.
   GenerationChoice choice() const;

@@ -15,7 +15,7 @@ struct ImportFlags {
 
 int import_gmm(const ImportFlags& flags, Console& /*console*/) {
   const auto dtype = find_named<DType>(flags.dtype.value_or("f32"));
-  if (!dtype || !is_float(*dtype)) {
+  if (!dtype || !(kFloats & kBasicDTypes).has(*dtype)) {
     throw InputError("--dtype: " + in_quotes(*flags.dtype) + " is neither f32 nor f64");
   }
   const std::filesystem::path input = *flags.path;

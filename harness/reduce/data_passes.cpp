@@ -31,13 +31,8 @@ std::array<int64_t, 14> smaller_extents(int64_t extent) {
 }
 constexpr size_t kSmallerExtents = std::tuple_size_v<decltype(smaller_extents(0))>;
 
-constexpr std::array<std::pair<DType, DType>, 7> kSimplerDTypes{{{DType::F64, DType::F32},
-                                                                 {DType::F32, DType::I32},
-                                                                 {DType::F64, DType::I32},
-                                                                 {DType::Bool, DType::I32},
-                                                                 {DType::U8, DType::I32},
-                                                                 {DType::U32, DType::I32},
-                                                                 {DType::I64, DType::I32}}};
+/// The types that a reader expects. A float may need to stay one.
+constexpr std::array kSimplestDTypes{DType::F32, DType::I32};
 
 /// A run-time start from 0 to 3 leaves room for the arrays to shrink.
 constexpr size_t kSmallStarts = 4;
@@ -54,8 +49,9 @@ Names starts_in(const Block& block) {
 
 Number converted(Number number, DType from, DType to) {
   const double value = number.as_double(from);
-  const bool fits = is_float(to) || (value >= static_cast<double>(lowest_of(to)) &&
-                                     value <= static_cast<double>(highest_of(to)));
+  const bool fits = is_float(to) ? std::abs(value) <= FloatFormat(to).max
+                                 : (value >= static_cast<double>(lowest_of(to)) &&
+                                    value <= static_cast<double>(highest_of(to)));
   return Number::of(to, fits && std::abs(value) < 1e9 ? value : 1);
 }
 
@@ -107,11 +103,16 @@ void remove_axis(const Edit& edit) {
   });
 }
 
-size_t count_dtype_changes(const Program& /*program*/) { return kSimplerDTypes.size(); }
+size_t count_dtype_changes(const Program& /*program*/) {
+  return kElementTypes.size() * kSimplestDTypes.size();
+}
 
 void simplify_dtype(const Edit& edit) {
-  const auto [from, to] = kSimplerDTypes[edit.first];
-  change_type(edit.block(), from, to, {});
+  const DType from = kElementTypes[edit.first / kSimplestDTypes.size()].dtype;
+  const DType to = kSimplestDTypes[edit.first % kSimplestDTypes.size()];
+  if (from != to && (is_float(from) || !is_float(to))) {
+    change_type(edit.block(), from, to, {});
+  }
 }
 
 size_t count_start_changes(const Program& program) {

@@ -1,5 +1,8 @@
 #include "harness/run/runner.h"
 
+#include "program/edit.h"
+#include "program/memory_needs.h"
+
 namespace gpufuzz {
 
 WorkerRunner::WorkerRunner(WorkerSpec spec, Capabilities backend, std::unique_ptr<Worker> started)
@@ -84,11 +87,29 @@ void WorkerRunner::submit(const Trial& trial) {
   send(job);
 }
 
+void WorkerRunner::retry_without_stalls(const Trial& trial, uint64_t run, Execution& execution) {
+  const Program& program = trial.program();
+  if (execution.report.status != Report::Status::OutOfMemory || !program.settings.cap ||
+      program.settings.heap || backend_.memory.lingers || !has_stall(program) ||
+      *program.settings.cap >= sufficient_cap(program, backend_.memory)) {
+    return;
+  }
+  Case unstalled{.program = program};
+  erase_statements(unstalled.program.statements, &Statement::is<Stall>);
+  const Trial retried(unstalled, backend_);
+  send(retried.job(run, 1, false));
+  const Execution second = collect();
+  execution.fits_without_stalls =
+      second.fate == Execution::Fate::Answered && second.report.status == Report::Status::Done;
+}
+
 Verdict WorkerRunner::run(const Trial& trial, const Attempt& attempt) {
   warm_up(trial, attempt.run);
   // What the warm-ups leave in memory may be the very thing that the case needs.
   send(trial.job(attempt.run, attempt.patience, trial.warmups().empty()));
-  return judge(trial, attempt.run, collect(), backend_);
+  Execution execution = collect();
+  retry_without_stalls(trial, attempt.run, execution);
+  return judge(trial, attempt.run, execution, backend_);
 }
 
 }  // namespace gpufuzz

@@ -35,6 +35,10 @@ class WorkerRunner final : public Runner {
   void submit(const Trial& trial);
   Execution collect();
 
+  /// If the trial ran out of memory under a cap and stalls, runs it once more without the stalls,
+  /// and notes the outcome in `execution`. Nothing may be in flight.
+  void retry_without_stalls(const Trial& trial, uint64_t run, Execution& execution);
+
   /// Ends the worker, even a fresh one, so that it holds no memory until the next run.
   void stop();
 

@@ -3,12 +3,17 @@
 #include <atomic>
 
 #include "program/validate.h"
+#include "reference/op_by_op.h"
 
 namespace gpufuzz {
 namespace {
 
 /// A slow interpreter takes about this long for an element.
 constexpr double kMicrosecondsPerElement = 0.2;
+
+/// Further outputs change when arrays die, so a case gets them only if it would be blinder than
+/// this.
+constexpr double kTolerableShare = 0.005;
 
 double stall_microseconds(const Block& block) {
   double total = 0;
@@ -31,10 +36,17 @@ uint64_t next_trial_id() {
 
 Trial::Trial(const Program& given, const Capabilities& backend)
     : id_(next_trial_id()),
+      accuracy_(backend.accuracy),
       program_(fit_stress(open_missing(given, backend), backend)),
-      encoded_(encode_program(program_)) {
+      expected_{evaluate(program_, accuracy_)} {
+  if (backend.op_by_op && undetermined_share(expected_.front()) > kTolerableShare) {
+    judge_op_by_op();
+  }
+  encoded_ = encode_program(program_);
   for (size_t data_set = 0; data_set < data_set_count(program_); ++data_set) {
-    expected_.push_back(evaluate(program_, backend.accuracy, data_set));
+    if (data_set > 0) {
+      expected_.push_back(evaluate(program_, accuracy_, data_set));
+    }
     inputs_.push_back(input_bytes(program_, backend.accuracy, data_set));
   }
   for (const NamedArray& output : expected_.front()) {
@@ -49,6 +61,27 @@ Trial::Trial(const Case& given, const Capabilities& backend) : Trial(given.progr
   for (const Program& warmup : given.warmups) {
     warmups_.push_back(Trial(warmup, backend));
   }
+}
+
+void Trial::judge_op_by_op() {
+  auto observed = with_inexact_outputs(program_, accuracy_);
+  if (!observed) {
+    return;
+  }
+  Expected own = expect_op_by_op(*observed, accuracy_, 0);
+  std::erase_if(own, [&](const NamedArray& output) {
+    return std::ranges::count(expected_.front(), output.name, &NamedArray::name) == 0;
+  });
+  if (undetermined_share(own) < undetermined_share(expected_.front())) {
+    op_by_op_ = std::move(own);
+    program_ = std::move(*observed);
+    expected_ = {evaluate(program_, accuracy_)};
+  }
+}
+
+std::optional<Mismatch> Trial::compare(uint64_t run, std::span<const uint8_t> outputs) const {
+  return op_by_op_ ? compare_op_by_op(program_, accuracy_, run % expected_.size(), outputs)
+                   : compare_outputs(expected(run), outputs);
 }
 
 Job Trial::job(uint64_t run, double patience, bool scrub) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harness/run/worker.h"
-#include "reference/interpreter.h"
+#include "reference/compare.h"
 
 namespace gpufuzz {
 
@@ -12,7 +12,8 @@ namespace gpufuzz {
 class Trial {
  public:
   /// `given` is validated. Stress that the backend lacks is left out, and composites that it lacks
-  /// are opened. Throws InvalidProgram.
+  /// are opened. Where only judging op by op determines it, it gets more outputs. Throws
+  /// InvalidProgram.
   Trial(const Case& given, const Capabilities& backend);
 
   uint64_t id() const { return id_; }
@@ -23,19 +24,28 @@ class Trial {
 
   /// Repeated runs alternate the data sets.
   const Expected& expected(uint64_t run) const { return expected_[run % expected_.size()]; }
+  /// The outputs of the case itself, as sharply as they are judged.
+  const Expected& sharpest() const { return op_by_op_ ? *op_by_op_ : expected_.front(); }
+  /// The first wrong one among a run's outputs.
+  std::optional<Mismatch> compare(uint64_t run, std::span<const uint8_t> outputs) const;
+
   Job job(uint64_t run, double patience, bool scrub) const;
   uint64_t output_bytes() const { return output_bytes_; }
 
  private:
   Trial(const Program& given, const Capabilities& backend);
 
+  void judge_op_by_op();
+
   uint64_t id_;
+  Accuracy accuracy_;
   Program program_;
   std::vector<Trial> warmups_;
   int64_t warm_runs_ = 0;
   std::string encoded_;
   std::vector<Bytes> inputs_;
   std::vector<Expected> expected_;
+  std::optional<Expected> op_by_op_;  ///< See sharpest().
   uint64_t output_bytes_ = 0;
   Duration allowance_{};
 };

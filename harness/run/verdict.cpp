@@ -39,8 +39,9 @@ std::string describe_growth(std::span<const uint64_t> bytes) {
          format_size(bytes.back()) + " in " + std::to_string(bytes.size() - 1) + " passes";
 }
 
-void judge_out_of_memory(const Program& program, const Report& report, const Capabilities& backend,
-                         Verdict& verdict) {
+void judge_out_of_memory(const Program& program, const Execution& execution,
+                         const Capabilities& backend, Verdict& verdict) {
+  const Report& report = execution.report;
   bool injected = false;
   for_each<FailAlloc>(program.statements, [&](const FailAlloc&) { injected = true; });
   const Samples samples = steady_samples(program, report.memory);
@@ -51,6 +52,10 @@ void judge_out_of_memory(const Program& program, const Report& report, const Cap
   if (!injected && !samples.complete && keeps_growing(samples.bytes)) {
     verdict.kind = Kind::Leak;
     verdict.detail = describe_growth(samples.bytes) + ", and then failed: " + said;
+  } else if (!injected && available < sufficient && execution.fits_without_stalls) {
+    verdict.kind = Kind::Oom;
+    verdict.detail = "out of memory under a cap of " + format_size(available) +
+                     ", which suffices without the stalls: " + said;
   } else if (injected || program.settings.heap || available < sufficient) {
     verdict.excused = true;
   } else {
@@ -73,7 +78,7 @@ void judge_results(const Trial& trial, const Execution& execution, Verdict& verd
     verdict.kind = Kind::Error;
     verdict.detail = "the outputs are " + std::to_string(execution.outputs.size()) +
                      " bytes long, and should be " + std::to_string(wanted);
-  } else if ((verdict.mismatch = compare_outputs(trial.expected(verdict.run), execution.outputs))) {
+  } else if ((verdict.mismatch = trial.compare(verdict.run, execution.outputs))) {
     verdict.kind = Kind::Mismatch;
     verdict.detail = describe(*verdict.mismatch);
   } else if (keeps_growing(samples.bytes)) {
@@ -106,7 +111,7 @@ Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
     verdict.kind = Kind::Error;
     verdict.detail = std::string(kRejectedPreamble) + one_line(report.message);
   } else if (report.status == Report::Status::OutOfMemory) {
-    judge_out_of_memory(trial.program(), report, backend, verdict);
+    judge_out_of_memory(trial.program(), execution, backend, verdict);
   } else {
     judge_results(trial, execution, verdict);
   }

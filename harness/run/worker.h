@@ -36,7 +36,9 @@ struct Execution {
   Report report;  ///< With the preloaded library's counts added. Its message explains any fate.
   Bytes outputs;
   std::optional<Ending> ending;
-  std::string log;              ///< For whoever holds the worker to fill in.
+  std::string log;  ///< For whoever holds the worker to fill in.
+  bool fits_without_stalls =
+      false;  ///< It ran out of memory, and the same program without stalls did not.
   Clock::duration preparing{};  ///< How long the answer to the prepare kept the harness waiting.
 };
 

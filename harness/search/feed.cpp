@@ -10,7 +10,7 @@ ReadyCase CaseMaker::ready(uint64_t index, uint64_t round, const GeneratedCase* 
   auto unsteered = round == 0 && backend.rounds > 1 ? std::optional(made) : std::nullopt;
   std::vector<std::string> avoided = steering.steer(made.generated.program, index);
   Trial trial(made.generated, backend);
-  const double undetermined = round == 0 ? undetermined_share(trial.expected(0)) : 0;
+  const double undetermined = round == 0 ? undetermined_share(trial.sharpest()) : 0;
   return {index,
           round,
           std::move(made),

@@ -93,6 +93,9 @@ void SearchThread::collect() {
     finished_.push_back(std::move(oldest));
     flying_.pop_front();
   }
+  for (Sent& sent : finished_) {
+    runner_.retry_without_stalls(sent.ready.trial, 0, sent.execution);
+  }
 }
 
 std::optional<std::pair<ReadyCase, Clock::duration>> SearchThread::take_stuck() {

@@ -1,5 +1,7 @@
 #include "harness/triage/replay.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <variant>
 
@@ -218,8 +220,11 @@ class ReplayRun {
                              " and not with " + name_of(*kind) +
                              ", so this commit tells nothing: " + tally.other.detail);
     }
-    if (tally.fails == 0 && stored_kind.value_or(Kind::Mismatch) == Kind::Mismatch &&
-        is_undetermined(evaluate(stored.program, target.capabilities().accuracy))) {
+    const double blind_share =
+        tally.fails == 0 && stored_kind.value_or(Kind::Mismatch) == Kind::Mismatch
+            ? undetermined_share(Trial(stored, target.capabilities()).sharpest())
+            : 0;
+    if (blind_share == 1) {
       ++undetermined_;
       return skip(row, "no element of its outputs is determined, so any value would pass");
     }
@@ -243,6 +248,9 @@ class ReplayRun {
               " of them ran out of memory cleanly, as the contract allows";
     } else if (fit_stress(stored.program, target.capabilities()) != stored.program) {
       line += "\n  the backend lacks some of the case's stress or streams, which were left out";
+    }
+    if (blind_share > 0) {
+      line += fmt::format("\n  {:.3f}% of its elements are undetermined", 100 * blind_share);
     }
     console_.say(line);
   }

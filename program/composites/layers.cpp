@@ -30,12 +30,13 @@ Term log_softmax(const Term& x, int64_t axis) {
 
 template <bool Masked>
 Suggestion suggest_attention(Random& random, const Type& near) {
-  const auto length = [&] { return random.pick(std::array{1, 2, 5, 8, 17, 33}); };
-  const Type query = near.rank() == 4 && near.elements() > 0
-                         ? near
-                         : Type{near.dtype,
-                                {random.between(1, 2), random.between(1, 3), length(),
-                                 random.pick(std::array{1, 3, 4, 8, 16})}};
+  const auto length = [&] { return random.pick(std::array{1, 2, 5, 8, 17, 32, 33, 64, 64, 65}); };
+  const Type query =
+      near.rank() == 4 && near.elements() > 0
+          ? near
+          : Type{near.dtype,
+                 {random.pick(std::array{1, 1, 2}), random.pick(std::array{1, 1, 2, 3}), length(),
+                  random.pick(std::array{1, 3, 4, 8, 8, 16, 16, 32})}};
   Type key = query;
   key.shape[2] = random.chance(0.6) ? std::min<int64_t>(query.shape[2], 65) : length();
   Suggestion suggestion{{{query}, {key}, {key}}};
@@ -45,13 +46,17 @@ Suggestion suggest_attention(Random& random, const Type& near) {
   return suggestion;
 }
 
-/// A query whose keys are all masked gets a division by zero, and so any result.
+/// A query whose keys are all masked gets a division by zero, and so any result. The scores of
+/// halves stay in f32, as every fused kernel keeps them.
 Term attention(const BodyCall& c, const std::function<Term(const Term& scores)>& visible) {
-  require(c.x.rank() == 4 && c.y.type() == c.z.type() && c.y.rank() == 4 &&
-              c.x.extent(0) == c.y.extent(0) && c.x.extent(1) == c.y.extent(1) && c.x.extent(3) > 0,
+  require(c.x.rank() == 4 && c.y.type() == c.z.type() && c.y.type().dtype == c.x.type().dtype &&
+              c.y.rank() == 4 && c.x.extent(0) == c.y.extent(0) && c.x.extent(1) == c.y.extent(1) &&
+              c.x.extent(3) > 0,
           "it takes queries [b,h,m,d], and keys and values [b,h,n,d]");
   const auto heads = [](const Term& x) {
-    return x.reshaped({x.extent(0) * x.extent(1), x.extent(2), x.extent(3)});
+    const DType dtype = x.type().dtype;
+    const Term flat = x.reshaped({x.extent(0) * x.extent(1), x.extent(2), x.extent(3)});
+    return is_half(dtype) ? flat.to(traits_of(dtype).computed_in) : flat;
   };
   const Term scores =
       matmul(heads(c.x), heads(c.y).transposed()) / std::sqrt(static_cast<double>(c.x.extent(3)));
@@ -60,7 +65,9 @@ Term attention(const BodyCall& c, const std::function<Term(const Term& scores)>&
   const Term highest = select(mask, frozen, frozen.folded_in_place(2, Combiner::Min))
                            .folded_in_place(2, Combiner::Max);
   const Term weights = select(mask, exp(select(mask, scores - highest, 0)), 0);
-  return matmul(weights / weights.folded_in_place(2), heads(c.z)).reshaped(c.x.type().shape);
+  const Term result =
+      matmul(weights / weights.folded_in_place(2), heads(c.z)).reshaped(c.x.type().shape);
+  return is_half(c.x.type().dtype) ? result.to(c.x.type().dtype) : result;
 }
 
 // Norms.
@@ -286,23 +293,23 @@ Term huber_loss(const BodyCall& c) {
 std::vector<Composite> layers() {
   using C = const BodyCall&;
   using enum Key;
-  constexpr Calling kAttention = kLayer<3, suggest_attention<false>>;
+  constexpr Calling kUnmasked = kLayer<3, suggest_attention<false>>;
   constexpr Calling kPool1d = kLayer<1, suggest_pool<3>, Size, Step>;
   constexpr Calling kPool2d = kLayer<1, suggest_pool<4>, Size, Step>;
   return {
       {"softmax", kFloats, kAlongAnAxis, kFunction, [](C c) { return softmax(c.x, c.given.axis); }},
       {"log_softmax", kFloats, kAlongAnAxis, kFunction,
        [](C c) { return log_softmax(c.x, c.given.axis); }},
-      {"attention", kFloats, kAttention, kStable,
+      {"attention", kFloats, kUnmasked, kAttention,
        [](C c) {
          return attention(c, [](const Term& scores) { return scores.positions(2) >= 0; });
        }},
-      {"causal_attention", kFloats, kAttention, kStable,
+      {"causal_attention", kFloats, kUnmasked, kAttention,
        [](C c) {
          return attention(
              c, [](const Term& scores) { return scores.positions(2) <= scores.positions(1); });
        }},
-      {"masked_attention", kFloats, kLayer<4, suggest_attention<true>>, kStable,
+      {"masked_attention", kFloats, kLayer<4, suggest_attention<true>>, kAttention,
        [](C c) {
          return attention(c, [&](const Term& scores) {
            return c.w.spread(scores.type().shape, {1, 2});

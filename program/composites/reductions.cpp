@@ -73,12 +73,18 @@ Term product(const BodyCall& c) {
   return running_product(c.x, axis).part(axis, count - 1, count).folded(axis);
 }
 
-/// PyTorch, JAX and CuPy all promise the first of several extremes, and count NaN as one.
-Term position_of_extreme(const BodyCall& c, Combiner with) {
-  const int64_t axis = c.given.axis;
-  const Term hit = equal(c.x, c.x.folded_in_place(axis, with)) | is_nan(c.x);
-  return select(hit, c.x.positions(axis), static_cast<double>(c.x.extent(axis)))
-      .folded(axis, Combiner::Min);
+/// The first extreme comes after each place up to which all elements lose to a later one. NaN
+/// counts as an extreme. No element meets itself, so an inexact winner is determined too.
+Term position_of_extreme(const Term& x, int64_t axis, Combiner with) {
+  const int64_t count = x.extent(axis);
+  require(count > 0, "an empty axis has no minimum or maximum");
+  const Attributes along{.axis = axis};
+  const Attributes running{.axis = axis, .with = with};
+  const Term earlier = x(Op::Scan, {}, running).part(axis, 0, count - 1);
+  const Term later =
+      x(Op::Reverse, {}, along)(Op::Scan, {}, running)(Op::Reverse, {}, along).part(axis, 1, count);
+  const Term loses = with == Combiner::Max ? earlier < later : earlier > later;
+  return (loses | (is_nan(later) & is_nan(earlier)(Op::Not))).to(DType::I64).folded(axis);
 }
 
 Term sorted(const BodyCall& c) {
@@ -133,10 +139,10 @@ std::vector<Composite> reductions() {
       {"product", kFloats, kAlongAnAxis, kFunction, product},
       {"running_product", kFloats, kAlongAnAxis, kFunction,
        [](C c) { return running_product(c.x, c.given.axis); }},
-      {"argmax", kNumbers, kAlongAnAxis, kAsItsBody,
-       [](C c) { return position_of_extreme(c, Combiner::Max); }},
-      {"argmin", kNumbers, kAlongAnAxis, kAsItsBody,
-       [](C c) { return position_of_extreme(c, Combiner::Min); }},
+      {"argmax", kNumbers, kAlongAnAxis, kAnyTiedIndex,
+       [](C c) { return position_of_extreme(c.x, c.given.axis, Combiner::Max); }},
+      {"argmin", kNumbers, kAlongAnAxis, kAnyTiedIndex,
+       [](C c) { return position_of_extreme(c.x, c.given.axis, Combiner::Min); }},
       {"top_k", kNumbers, kCounted, kIfFinite, top_k},
       {"kth_smallest", kNumbers, kCounted, kIfFinite, kth_smallest},
       {"search_sorted", kNumbers, kLookup, kIfFinite,

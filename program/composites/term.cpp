@@ -11,6 +11,15 @@ Term Term::operator()(Op op, const std::vector<Term>& others, Attributes attribu
   return {out, out->apply(op, std::move(operands), std::move(attributes))};
 }
 
+Term Term::filled(double value) const {
+  const DType dtype = type().dtype;
+  if (!is_half(dtype) || nearest_real(value, dtype) == value) {
+    return {out, out->fill(type(), value)};
+  }
+  // A runtime may or may not round a constant to a half, and the radius of a cast covers both.
+  return Term{out, out->fill({traits_of(dtype).computed_in, type().shape}, value)}.to(dtype);
+}
+
 Term Term::positions(int64_t axis) const {
   return {out,
           out->apply(Op::Iota, {}, {.dtype = DType::I64, .shape = type().shape, .axis = axis})};

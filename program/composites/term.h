@@ -20,7 +20,7 @@ struct Term {
   /// Applies a core op with this as its first operand.
   Term operator()(Op op, const std::vector<Term>& others = {}, Attributes attributes = {}) const;
   /// An array of this type, full of `value`.
-  Term filled(double value) const { return {out, out->fill(type(), value)}; }
+  Term filled(double value) const;
   /// An i64 array of this shape that holds each element's position along the axis.
   Term positions(int64_t axis) const;
   /// The i64 numbers from 0 to below `count`.
@@ -106,6 +106,8 @@ constexpr Allowance kAsItsBody{0, false, 0, true};
 constexpr Allowance kIfFinite{0, false, 0, false};
 constexpr Allowance kFunction{2, false, 6, false};
 constexpr Allowance kStable{4, true, 6, false};
+constexpr Allowance kAttention{4, true, 6, false, false, 2};
+constexpr Allowance kAnyTiedIndex{0, false, 0, true, true};
 
 /// `near`, unless its rank is outside these bounds or it is empty; then a small type within them.
 Type of_rank(Random& random, const Type& near, int64_t lowest, int64_t highest = 4);
