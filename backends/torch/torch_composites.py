@@ -38,6 +38,7 @@ COMPOSITES: dict[str, Template] = {
     "softplus": F + ".softplus({x}, threshold=40)",
     "celu": F + ".celu({x}, 2.0)",
     "gelu_tanh": F + '.gelu({x}, approximate="tanh")',
+    **{f"flat_{op}": f"{{x}}.{op}()" for op in ("argmax", "argmin")},
     "clamp": "{x}.clamp({y}, {z})",
     "finite_or_zero": "{x}.nan_to_num(0, 0, 0)",
     "floor_div": "{x} // {y}",

@@ -18,6 +18,8 @@ Suggestion suggest_axes(Random& random, const Type& near) {
 }
 constexpr Calling kOverAxes{1, {Key::Axes}, Form::Many, Indices::None, suggest_axes};
 
+constexpr Calling kOverAll{1, {}, Form::Many, Indices::None, suggest_alike<1>};
+
 Suggestion suggest_count(Random& random, const Type& near) {
   Suggestion suggestion = suggest_axis<1>(random, near);
   Attributes& given = suggestion.attributes;
@@ -87,6 +89,11 @@ Term position_of_extreme(const Term& x, int64_t axis, Combiner with) {
   return (loses | (is_nan(later) & is_nan(earlier)(Op::Not))).to(DType::I64).folded(axis);
 }
 
+template <Combiner With>
+Term flat_position_of_extreme(const BodyCall& c) {
+  return position_of_extreme(c.x.reshaped({c.x.type().elements()}), 0, With);
+}
+
 Term sorted(const BodyCall& c) {
   require(1 <= c.given.size && c.given.size <= c.x.extent(c.given.axis),
           "size= must be from 1 to the extent");
@@ -143,6 +150,8 @@ std::vector<Composite> reductions() {
        [](C c) { return position_of_extreme(c.x, c.given.axis, Combiner::Max); }},
       {"argmin", kNumbers, kAlongAnAxis, kAnyTiedIndex,
        [](C c) { return position_of_extreme(c.x, c.given.axis, Combiner::Min); }},
+      {"flat_argmax", kNumbers, kOverAll, kAnyTiedIndex, flat_position_of_extreme<Combiner::Max>},
+      {"flat_argmin", kNumbers, kOverAll, kAnyTiedIndex, flat_position_of_extreme<Combiner::Min>},
       {"top_k", kNumbers, kCounted, kIfFinite, top_k},
       {"kth_smallest", kNumbers, kCounted, kIfFinite, kth_smallest},
       {"search_sorted", kNumbers, kLookup, kIfFinite,
