@@ -1,5 +1,7 @@
 #include "generators/calling_hints.h"
 
+#include <algorithm>
+
 namespace gpufuzz {
 namespace {
 
@@ -21,18 +23,26 @@ void add_calling_hints(Program& program, const Capabilities& backend, Random& ra
     placement.hints = placement.hints | (hints & backend.hints);
   };
   const double laid_out = random.pick(std::array{0.0, 0.3, 0.9});
-  const bool has_host_scalars = random.chance(0.7);
+  Names broadcast;
+  for_each<Compute>(program.statements, [&](const Compute& compute) {
+    if (compute.op == Op::Broadcast) {
+      broadcast.push_back(compute.operands[0]);
+    }
+  });
+  const bool has_host_scalars = random.chance(0.8);
   bool takes_numbers = false;
   for_each<Input>(program.statements, [&](Input& input) {
-    if (input.type.rank() == 0 && has_host_scalars) {
+    if (input.type.rank() == 0 && has_host_scalars &&
+        std::ranges::count(broadcast, input.name) > 0) {
       add(input.placement, {Hint::Host});
       takes_numbers = true;
-    } else if (input.type.rank() > 0 && input.type.elements() > 1 && random.chance(laid_out)) {
+    } else if (input.type.elements() > 1 && random.chance(laid_out)) {
       add(input.placement, {draw_layout(random, input.type.rank())});
     }
   });
+  // Unless the function is dynamic, a host scalar is just another constant to its compiler.
   Hints of_function;
-  if (random.chance(takes_numbers ? 0.4 : 0.15)) {
+  if (random.chance(takes_numbers ? 0.7 : 0.1)) {
     of_function.insert(Hint::Dynamic);
   }
   if (random.chance(0.15)) {

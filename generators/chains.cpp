@@ -9,13 +9,15 @@
 namespace gpufuzz {
 namespace {
 
+constexpr std::array kArithmetic{Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max, Op::Select};
+
 /// A compiler splits a long reduction into two kernels, and drops an axis of one element.
 Shape draw_chain_shape(Random& random) {
   constexpr double kLongest = 70'000;
   Shape shape(random.pick(std::array{1, 2, 2, 2, 3, 3, 4}));
-  const bool is_long = random.chance(0.3);
+  const bool is_long = random.chance(0.35);
   for (int64_t& extent : shape) {
-    extent = random.chance(is_long ? 0.6 : 0.1) ? 1 : random.between(2, is_long ? 3 : 9);
+    extent = random.chance(is_long ? 0.75 : 0.1) ? 1 : random.between(2, is_long ? 3 : 9);
   }
   int64_t& main = shape[random.below(shape.size())];
   if (is_long) {
@@ -31,11 +33,14 @@ class Chain {
   Chain(Builder& builder, const Type& type)
       : builder_(builder), random_(builder.random), last_(builder.add_input(type)) {}
 
-  /// Appends one op of one of these forms, as often a core op as a composite.
+  /// Appends one op of one of these forms. Plain arithmetic is the most common, and then core ops.
   void extend(std::initializer_list<Form> forms) {
     for (int tries = 0; tries < 12; ++tries) {
       const Form form = random_.pick(forms);
-      const bool composite = random_.chance(0.5);
+      if (form == Form::Elementwise && random_.chance(0.5) && append(random_.pick(kArithmetic))) {
+        return;
+      }
+      const bool composite = random_.chance(form == Form::Rearrangement ? 0.35 : 0.5);
       std::vector<Op> ops = builder_.palette.ops.values();
       std::erase_if(ops, [&](Op op) {
         return signature_of(op).form != form || is_composite(op) != composite;
@@ -55,6 +60,9 @@ class Chain {
                                                : random_.between(0, std::ssize(shape) - 1);
       const Combiner with = random_.chance(0.7) ? Combiner::Add : random_.pick(all_of<Combiner>());
       last_ = builder_.attempt(Op::Fold, {last_}, {.axis = axis, .with = with}).value_or(last_);
+      if (builder_.type_of(last_).rank() == 0 && random_.chance(0.6)) {
+        last_ = builder_.attempt(Op::Reshape, {last_}, {.shape = {1}}).value_or(last_);
+      }
       return;
     }
     std::vector<Op> searches = builder_.palette.ops.values();
@@ -122,7 +130,7 @@ Program build_chain(Random& random, const GeneratorOptions& options) {
       continue;
     }
     chain.reduce();
-    for (int64_t left = random.between(0, 2); left > 0; --left) {
+    for (int64_t left = random.pick(std::array{0, 1, 1, 2, 2}); left > 0; --left) {
       chain.extend({Form::Elementwise, Form::Rearrangement, Form::Rearrangement, Form::Line});
     }
     return builder.finish();

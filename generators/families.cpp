@@ -62,9 +62,10 @@ bool has_gmm(const Capabilities& backend) {
 }
 
 Program build_gmm(Random& random, const GeneratorOptions& options) {
+  // With one component, the gradient of its weight is a sum that cancels to nothing.
   GmmProblem problem{
       random.pick(dtypes_with(options.backend, kGmmOps, kFloats & kBasicDTypes).values()),
-      random.between(1, 4), random.between(1, 6)};
+      random.between(1, 4), random.between(2, 6)};
   const int64_t per_point = problem.dimensions * problem.components;
   problem.points = options.elements
                        ? std::max<int64_t>(*options.elements / per_point, 1)
@@ -197,7 +198,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"pressure", 20, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
     {"alias", 90, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
     {kRecipesFamily, 30, has_aliases, build_recipe, kLifetimeStress, Packing::ForCompilers},
-    {"chain", 120, has_chains, build_chain, {}, Packing::ForCompilers},
+    {"chain", 400, has_chains, build_chain, {}, Packing::ForCompilers},
     {"layers", 50, has_layers, build_layers, {}, Packing::ForCompilers},
     {"churn", 8, has_pool_to_crowd, build_churn, kCrowdingStress},
     {"extreme", 60, has_add, build_extreme, {}, Packing::ForCompilers},

@@ -1,13 +1,14 @@
 #include "generators/layers.h"
 
 #include "generators/gradients.h"
+#include "program/composites.h"
 
 namespace gpufuzz {
 namespace {
 
 /// The share of cases whose gradients may be blurred. With halves, worst-case radii hide nearly any
 /// finite error in those of attention and the norms, but not a NaN.
-constexpr double kBlurredShare = 0.01;
+constexpr double kBlurredShare = 0.005;
 
 /// The backend's composites that round, and that are elementwise or are not.
 std::vector<Op> rounding_composites(const Capabilities& backend, bool elementwise) {
@@ -19,9 +20,8 @@ std::vector<Op> rounding_composites(const Capabilities& backend, bool elementwis
   return ops;
 }
 
-void stack_layers(Builder& builder, int64_t depth) {
+void stack_layers(Builder& builder, const std::vector<Op>& layers, int64_t depth) {
   Random& random = builder.random;
-  const std::vector<Op> layers = rounding_composites(builder.options.backend, false);
   std::vector<Op> between = rounding_composites(builder.options.backend, true);
   between.insert(between.end(), between.size() / 4 + 1, Op::Add);
   Name last = builder.add_input(builder.draw_type());
@@ -46,7 +46,14 @@ bool has_layers(const Capabilities& backend) {
 Program build_layers(Random& random, const GeneratorOptions& options) {
   const DTypes floats = dtypes_with(options.backend, {Op::Add}, kFloats);
   const DTypes halves = floats - kBasicDTypes;
-  const bool may_blur = !halves.empty() && random.chance(kBlurredShare);
+  const std::vector<Op> layers = rounding_composites(options.backend, false);
+  std::vector<Op> blurring = layers;
+  std::erase_if(blurring, [](Op op) {
+    return !composite_of(op).allowance.normwise || signature_of(op).arity < 3;
+  });
+  // A compiler gets through too few cases for so small a share to mean anything.
+  const bool may_blur = !halves.empty() && !blurring.empty() && options.backend.pack == 0 &&
+                        random.chance(kBlurredShare);
   Palette palette{.dtypes = {random.pick((may_blur ? halves : floats).values())},
                   .exact = false,
                   .differentiable = true,
@@ -57,7 +64,7 @@ Program build_layers(Random& random, const GeneratorOptions& options) {
       (may_blur || random.chance(0.5));
   for (int tries = differentiates ? 4 : 0; tries > 0; --tries) {
     Builder builder(random, options, palette);
-    stack_layers(builder, may_blur ? 1 : random.between(1, 2));
+    stack_layers(builder, may_blur ? blurring : layers, may_blur ? 1 : random.between(1, 2));
     if (auto program = finish_with_gradients(
             builder, may_blur ? Differentiation::NativeEvenIfBlurred : Differentiation::Native)) {
       return std::move(*program);
@@ -66,8 +73,9 @@ Program build_layers(Random& random, const GeneratorOptions& options) {
   palette.differentiable = false;
   palette.op_by_op = options.backend.op_by_op;
   Builder builder(random, options, palette);
-  stack_layers(builder, options.statements ? *options.statements / 2 + 1
-                                           : random.between(1, palette.op_by_op ? 12 : 4));
+  stack_layers(builder, layers,
+               options.statements ? *options.statements / 2 + 1
+                                  : random.between(1, palette.op_by_op ? 12 : 4));
   return builder.finish();
 }
 

@@ -54,7 +54,7 @@ Name draw_partner(Builder& builder, const Type& type) {
   Random& random = builder.random;
   std::optional<Name> partner;
   if (builder.options.backend.hints.has(Hint::Implicit) && type.dtype != DType::Bool &&
-      random.chance(0.4)) {
+      random.chance(0.5)) {
     const auto draw = random.pick(std::array{draw_constant, draw_constant, draw_scalar, draw_scalar,
                                              draw_row, draw_narrower});
     builder.transaction([&] { return (partner = draw(builder, type)).has_value(); });

@@ -241,7 +241,8 @@ bool temporaries_fit_overhead(const Plan& plan) {
 
 void stress_evict(Plan& plan) {
   Random& random = plan.random;
-  for (int64_t count = plan.backend.lazy || huge_bytes_of(plan.program.statements) > 0
+  for (int64_t count = plan.backend.lazy || plan.favourite == kCrowdingStress ||
+                               huge_bytes_of(plan.program.statements) > 0
                            ? 0
                            : random.between(0, 3);
        count > 0; --count) {
@@ -256,7 +257,7 @@ void stress_evict(Plan& plan) {
     // What a pool needs beyond the live set is a few of its segments.
     constexpr uint64_t kMebibyte = 1 << 20;
     const uint64_t live = memory_needs(plan.program, plan.backend.memory).live_set;
-    plan.program.settings.cap = (live / kMebibyte + random.between(2, 5)) * kMebibyte;
+    plan.program.settings.cap = (live / kMebibyte + random.between(3, 5)) * kMebibyte;
   } else if (random.chance(0.7) && temporaries_fit_overhead(plan)) {
     // Without drops the live set is everything, and a cap that holds twice that seldom bites. But
     // many runs under a tighter one end in an error that the contract allows, and show nothing.
@@ -373,6 +374,16 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
             std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4})),
             backend.pack == 0};
   place_statements(plan);
+  if (favourite == kCrowdingStress) {
+    // Uploads and their readers have a stream each, so that a dropped batch waits for its reader.
+    for_each_statement(program.statements, [](Statement& statement) {
+      if (Placement* placement = placement_of(statement)) {
+        *placement = {statement.is<Input>() ? 0 : 1};
+      }
+    });
+    plan.may_add = false;
+    return apply_modes(plan, kCrowdingStress & options.stress & backend.stress);
+  }
   if (backend.hints.has(Hint::Fused)) {
     hint_ops(plan, Hint::Fused, draw_fused_share(plan));
   }

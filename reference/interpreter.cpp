@@ -100,6 +100,10 @@ Array Interpreter::evaluate_composite(const Compute& compute,
   }
   const Block body = body_of(compute.op, compute.attributes, types);
   Interpreter inside(accuracy_, data_set_);
+  if (is_half(compute.subject)) {
+    inside.accuracy_.wide_sums =
+        accuracy_.wide_sums.has(compute.op) ? Ops{Op::Fold, Op::Matmul} : Ops{};
+  }
   for (size_t i = 0; i < body.size(); ++i) {
     if (i < operands.size()) {
       inside.bind(body[i].as<Input>()->name, std::make_shared<const Array>(as_operand_of_body(

@@ -9,6 +9,7 @@ from stream_writer import Options
 from writer import Writer, names_text
 
 MEBIBYTE = 1 << 20
+PRODUCTS = ("matmul", "row_products", "conv1d", "conv2d")
 
 
 def narrowed(s: Json) -> str:
@@ -27,7 +28,7 @@ class JaxWriter(Writer):
         declared: Json = CALLS.declared() | {
             "name": f"jax:{options.device}",
             "hints": ["fused", "donated", *CALLS.hints()],
-            "wide_sums": ["matmul"],
+            "wide_sums": PRODUCTS,
             "flush_to_zero": True,
             "reassociates": True,
             # XLA divides and takes roots approximately, and inverts a constant divisor.
@@ -46,8 +47,7 @@ class JaxWriter(Writer):
 
     def preamble(self) -> str:
         text = 'jax.config.update("jax_enable_x64", True)\n'
-        products = ("matmul", "row_products", "conv1d", "conv2d")
-        if any(s["op"] in products for s in every_statement(self.flow.statements)):
+        if any(s["op"] in PRODUCTS for s in every_statement(self.flow.statements)):
             text += 'jax.config.update("jax_default_matmul_precision", "highest")\n'
         if self.options.on_gpu:
             return text + 'os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"\n'

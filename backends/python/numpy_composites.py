@@ -20,7 +20,7 @@ NUMPY_COMPOSITES: dict[str, Template] = {
         f"pad_{mode}": f'{{np}}.pad({{x}}, {{widths}}, "{mode}")'
         for mode in ("edge", "reflect", "wrap")
     },
-    **{f"flat_{op}": f"{{x}}.{op}()" for op in ("argmax", "argmin")},
+    **{f"flat_{op}": f"{{np}}.{op}({{x}})" for op in ("argmax", "argmin")},
     "clamp": "{np}.clip({x}, {y}, {z})",
     "frac": "{np}.modf({x})[0]",
     "finite_or_zero": "{np}.nan_to_num({x}, nan=0, posinf=0, neginf=0)",

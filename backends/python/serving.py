@@ -42,7 +42,13 @@ def answer(request: Json, runtime: Runtime, channel: Channel) -> None:
             outputs = runtime.run(inputs, request["scrub"], report)
     except Exception as error:
         traceback.print_exc()
-        report |= {"type": runtime.classify(error), "message": root_cause(error)}
+        try:
+            report |= {"type": runtime.classify(error), "message": root_cause(error)}
+        except Exception as fatal:
+            # The harness reports the log's last line, and PyTorch ends its errors with advice.
+            if "\n" in str(fatal):
+                raise SystemExit(root_cause(error)) from fatal
+            raise
     channel.send(report, outputs, place)
 
 

@@ -8,6 +8,7 @@ from regions import Region
 from source import NO_STREAM
 from stream_writer import MOST_OF_THE_CARD, Options
 from torch_calls import CALLS
+from torch_composites import COMPOSITES
 from torch_other_calls import other_arguments
 from writer import Writer, names_text
 
@@ -49,7 +50,7 @@ class TorchWriter(Writer):
         declared: Json = CALLS.declared() | {
             "name": f"{options.runtime}:{options.device}",
             "hints": ["inplace", *CALLS.hints()],
-            "wide_sums": ["fold", "matmul"],
+            "wide_sums": ["fold", "matmul", *sorted(COMPOSITES.keys() - {"nan_sum"})],
             "ulps": {} if options.on_gpu else {"sqrt": 1},  # On x86 it is MKL's.
         }
         if options.on_gpu:

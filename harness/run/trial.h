@@ -26,6 +26,7 @@ class Trial {
   const Expected& expected(uint64_t run) const { return expected_[run % expected_.size()]; }
   /// The outputs of the case itself, as sharply as they are judged.
   const Expected& sharpest() const { return op_by_op_ ? *op_by_op_ : expected_.front(); }
+  bool is_judged_op_by_op() const { return op_by_op_.has_value(); }
   /// The first wrong one among a run's outputs.
   std::optional<Mismatch> compare(uint64_t run, std::span<const uint8_t> outputs) const;
 

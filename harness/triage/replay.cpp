@@ -220,11 +220,11 @@ class ReplayRun {
                              " and not with " + name_of(*kind) +
                              ", so this commit tells nothing: " + tally.other.detail);
     }
-    const double blind_share =
-        tally.fails == 0 && stored_kind.value_or(Kind::Mismatch) == Kind::Mismatch
-            ? undetermined_share(Trial(stored, target.capabilities()).sharpest())
-            : 0;
-    if (blind_share == 1) {
+    const Trial trial(stored, target.capabilities());
+    const bool passed_on_values =
+        tally.fails == 0 && stored_kind.value_or(Kind::Mismatch) == Kind::Mismatch;
+    const double blind_share = undetermined_share(trial.sharpest());
+    if (passed_on_values && blind_share == 1) {
       ++undetermined_;
       return skip(row, "no element of its outputs is determined, so any value would pass");
     }
@@ -249,8 +249,9 @@ class ReplayRun {
     } else if (fit_stress(stored.program, target.capabilities()) != stored.program) {
       line += "\n  the backend lacks some of the case's stress or streams, which were left out";
     }
-    if (blind_share > 0) {
-      line += fmt::format("\n  {:.3f}% of its elements are undetermined", 100 * blind_share);
+    if (passed_on_values && (blind_share > 0 || trial.is_judged_op_by_op())) {
+      line += fmt::format("\n  {:.3f}% of its elements are undetermined{}", 100 * blind_share,
+                          trial.is_judged_op_by_op() ? ", judged op by op" : "");
     }
     console_.say(line);
   }

@@ -252,7 +252,13 @@ Term linear(const BodyCall& c) {
   // A runtime may start the sum with the bias, so that is one more term, which meets a one.
   const Term ones{c.x.out, c.x.out->fill({c.x.type().dtype, {rows.extent(0), 1}}, 1)};
   const Term weights = c.y(Op::Concat, {c.z.repeated(1, 1)}, {.axis = 1});
-  return matmul(rows(Op::Concat, {ones}, {.axis = 1}), weights.transposed()).reshaped(shape);
+  const Term sum = matmul(rows(Op::Concat, {ones}, {.axis = 1}), weights.transposed());
+  if (!is_half(c.x.type().dtype)) {
+    return sum.reshaped(shape);
+  }
+  // It may also round the product to a half before it adds the bias. This zero has that radius.
+  const Term product = constant(matmul(rows, c.y.transposed()));
+  return (sum + (product - product)).reshaped(shape);
 }
 
 template <int Rank>

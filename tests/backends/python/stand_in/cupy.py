@@ -27,6 +27,11 @@ class ndarray(np.ndarray):  # noqa: N801
     def take(self, *arguments):
         return wrap(super().take(*arguments))
 
+    def diagonal(self, *arguments):
+        view = super().diagonal(*arguments)
+        view.flags.writeable = self.flags.writeable
+        return view
+
     @property
     def data(self):
         def copy(address, size, stream):
