@@ -42,7 +42,7 @@ void add_calling_hints(Program& program, const Capabilities& backend, Random& ra
   });
   // Unless the function is dynamic, a host scalar is just another constant to its compiler.
   Hints of_function;
-  if (random.chance(takes_numbers ? 0.7 : 0.1)) {
+  if (random.chance(takes_numbers ? 0.4 : 0.1)) {
     of_function.insert(Hint::Dynamic);
   }
   if (random.chance(0.15)) {

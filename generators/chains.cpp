@@ -69,7 +69,7 @@ class Chain {
     std::erase_if(searches, [](Op op) {
       return !is_composite(op) || !composite_of(op).allowance.any_tied_index;
     });
-    if (roll > 0.5 || searches.empty() || !append(random_.pick(searches))) {
+    if (roll > 0.6 || searches.empty() || !append(random_.pick(searches))) {
       extend({Form::Line, Form::Many});
     }
   }
@@ -119,8 +119,16 @@ Program build_chain(Random& random, const GeneratorOptions& options) {
     Type type = builder.draw_type();
     type.shape = options.elements ? type.shape : draw_chain_shape(random);
     Chain chain(builder, type);
-    for (int64_t left = random.between(differentiates ? 1 : 0, 2); left > 0; --left) {
-      chain.extend({Form::Elementwise, Form::Elementwise, Form::View, Form::Rearrangement});
+    for (int64_t left = random.pick(std::array{differentiates ? 1 : 0, 1, 1, 2}); left > 0;
+         --left) {
+      if (differentiates) {
+        // The backward pass of a rearrangement is another one, which meets the objective's
+        // broadcast.
+        chain.extend({Form::Elementwise, Form::View, Form::Rearrangement, Form::Rearrangement});
+      } else {
+        chain.extend({Form::Elementwise, Form::Elementwise, Form::Elementwise, Form::View,
+                      Form::Rearrangement});
+      }
     }
     if (differentiates) {
       // The objective is its reduction.

@@ -49,6 +49,9 @@ Names starts_in(const Block& block) {
 
 Number converted(Number number, DType from, DType to) {
   const double value = number.as_double(from);
+  if (is_float(to) && !std::isfinite(value)) {
+    return number;
+  }
   const bool fits = is_float(to) ? std::abs(value) <= FloatFormat(to).max
                                  : (value >= static_cast<double>(lowest_of(to)) &&
                                     value <= static_cast<double>(highest_of(to)));

@@ -96,6 +96,18 @@ void WorkerRunner::retry_without_stalls(const Trial& trial, uint64_t run, Execut
   }
   Case unstalled{.program = program};
   erase_statements(unstalled.program.statements, &Statement::is<Stall>);
+  // Even without stalls a busy device may lag behind, so this run waits for it after each drop.
+  // That wait also collects, which would free what a lazy collector is allowed to keep.
+  if (!program.settings.lazy_gc && !program.settings.nursery) {
+    Block waiting;
+    for (Statement& statement : unstalled.program.statements) {
+      waiting.push_back(std::move(statement));
+      if (waiting.back().is<Drop>()) {
+        waiting.push_back({Measure{}});
+      }
+    }
+    unstalled.program.statements = std::move(waiting);
+  }
   const Trial retried(unstalled, backend_);
   send(retried.job(run, 1, false));
   const Execution second = collect();

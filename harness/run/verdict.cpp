@@ -55,7 +55,7 @@ void judge_out_of_memory(const Program& program, const Execution& execution,
   } else if (!injected && available < sufficient && execution.fits_without_stalls) {
     verdict.kind = Kind::Oom;
     verdict.detail = "out of memory under a cap of " + format_size(available) +
-                     ", which suffices without the stalls: " + said;
+                     ", which suffices if nothing is stalled: " + said;
   } else if (injected || program.settings.heap || available < sufficient) {
     verdict.excused = true;
   } else {
