@@ -45,8 +45,10 @@ Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy) : fast_math(acc
   lost_bits = (uint64_t{1} << (Double::digits - precision)) - 1;
   // Our own error is that of the C library's double functions.
   const double own_ulps = Accuracy{}.ulps_of(op);
-  // The declared error arises in f32, and storing a half then rounds once more.
-  const double storing = is_half(dtype) ? steps * stored.epsilon / 2 : 0;
+  // The declared error arises in f32, and storing a half then rounds once more. A division that is
+  // not correctly rounded may multiply by a reciprocal, which is stored too.
+  const double stores = op == Op::Div && accuracy.ulps_of(op) > 0.5 ? 2 : 1;
+  const double storing = is_half(dtype) ? steps * stores * stored.epsilon / 2 : 0;
   relative = (ulps * computed.epsilon + own_ulps * Double::epsilon()) * (1 + storing) + storing;
   // The smallest normal double bounds every subnormal error, and keeps radii out of the slow
   // subnormal range of the processor.

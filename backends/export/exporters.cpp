@@ -69,6 +69,10 @@ std::vector<double> stored_radii(const Array& array) {
     const double lost = std::abs(array.reals[i] - nearest_real(array.reals[i], array.type.dtype));
     radii[i] += std::isfinite(lost) ? lost : 0;
   }
+  // An export holds one value for each element, and its runtimes all promise the first index.
+  for (const auto& [place, tied] : array.choices) {
+    radii[place] = 0;
+  }
   return radii;
 }
 

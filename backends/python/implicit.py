@@ -4,6 +4,8 @@ Such an op gets `spelled`, the text of each operand, and `numbers`, whether that
 number. Its `args` are then just the variables among them.
 """
 
+import collections
+
 from calls import INFIX, Calls, literal
 from element_types import ELEMENT_TYPES, is_float
 from flow import Flow, every_statement, has_hint
@@ -18,6 +20,8 @@ def leave_to_runtime(flow: Flow, calls: Calls) -> None:
     if not any(has_hint(s, "implicit") or has_hint(s, "host") for s in statements if "hints" in s):
         return
     keep_scalars_on_host(flow, statements)
+    if any(s["op"] == "gradient" for s in statements):
+        keep_shared_casts(statements)
     bypassed = set()
     for s in statements:
         if s["op"] in calls.implicit and "via" not in s:
@@ -46,6 +50,14 @@ def keep_scalars_on_host(flow: Flow, statements: list[Json]) -> None:
     for s in statements:
         if s["op"] == "broadcast" and s["args"][0] in flow.on_host:
             s["op"] = "fill"
+
+
+def keep_shared_casts(statements: list[Json]) -> None:
+    """Each reader's share of a gradient would be narrowed by itself, and not their sum."""
+    uses = collections.Counter(name for s in statements for name in names_used(s))
+    for s in statements:
+        if s["op"] == "cast" and uses[s["name"]] > 1:
+            s["hints"] = [hint for hint in s.get("hints", ()) if hint != "implicit"]
 
 
 def promotes(narrow: str, wide: str, calls: Calls) -> bool:

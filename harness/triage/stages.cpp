@@ -163,8 +163,12 @@ class Stages {
   Staged identify(Repro repro) {
     const Deadline deadline = shrinking_.extended(overtime_);
     const bool lazy = subject_.backend().lazy;
+    // A case that is this short says more by its ops than by its stress, even if time ran out.
+    constexpr size_t kNearlyReduced = 10;
+    const bool is_short =
+        is_reduced_ || (setting_.reduce && statement_count(repro.candidate) <= kNearlyReduced);
     Signature signature =
-        is_reduced_ ? outline_of(repro.candidate.program, symptom_, lazy) : Signature{symptom_};
+        is_short ? outline_of(repro.candidate.program, symptom_, lazy) : Signature{symptom_};
     bool is_general = false;
     try {
       if (!out_of_time_ && repro.tally.fails > 0) {
@@ -178,6 +182,7 @@ class Stages {
         const Tester held(subject, symptom_, deadline);
         signature = is_reduced_ ? generalise(repro, subject, held,
                                              &subject == &subject_ ? &setting_.matcher : nullptr)
+                    : is_short  ? signature
                                 : rough_signature(repro, subject, held);
         is_general = is_reduced_ && !held.expired();
       }

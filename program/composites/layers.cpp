@@ -47,27 +47,34 @@ Suggestion suggest_attention(Random& random, const Type& near) {
 }
 
 /// A query whose keys are all masked gets a division by zero, and so any result. The scores of
-/// halves stay in f32, as every fused kernel keeps them.
+/// halves stay in f32, as in every fused kernel, and whatever enters a matrix product is narrowed.
 Term attention(const BodyCall& c, const std::function<Term(const Term& scores)>& visible) {
   require(c.x.rank() == 4 && c.y.type() == c.z.type() && c.y.type().dtype == c.x.type().dtype &&
               c.y.rank() == 4 && c.x.extent(0) == c.y.extent(0) && c.x.extent(1) == c.y.extent(1) &&
               c.x.extent(3) > 0,
           "it takes queries [b,h,m,d], and keys and values [b,h,n,d]");
-  const auto heads = [](const Term& x) {
-    const DType dtype = x.type().dtype;
+  const DType dtype = c.x.type().dtype;
+  const auto heads = [&](const Term& x) {
     const Term flat = x.reshaped({x.extent(0) * x.extent(1), x.extent(2), x.extent(3)});
     return is_half(dtype) ? flat.to(traits_of(dtype).computed_in) : flat;
   };
-  const Term scores =
-      matmul(heads(c.x), heads(c.y).transposed()) / std::sqrt(static_cast<double>(c.x.extent(3)));
+  const auto narrowed = [&](const Term& x) {
+    return is_half(dtype) ? x.to(dtype).to(x.type().dtype) : x;
+  };
+  Term products = matmul(heads(c.x), heads(c.y).transposed());
+  if (is_half(dtype)) {
+    // The products stay as they are, but their gradient is narrowed.
+    products = constant(products) + narrowed(products - constant(products));
+  }
+  const Term scores = products / std::sqrt(static_cast<double>(c.x.extent(3)));
   const Term mask = visible(scores);
   const Term frozen = constant(scores);
   const Term highest = select(mask, frozen, frozen.folded_in_place(2, Combiner::Min))
                            .folded_in_place(2, Combiner::Max);
   const Term weights = select(mask, exp(select(mask, scores - highest, 0)), 0);
   const Term result =
-      matmul(weights / weights.folded_in_place(2), heads(c.z)).reshaped(c.x.type().shape);
-  return is_half(c.x.type().dtype) ? result.to(c.x.type().dtype) : result;
+      matmul(narrowed(weights / weights.folded_in_place(2)), heads(c.z)).reshaped(c.x.type().shape);
+  return is_half(dtype) ? result.to(dtype) : result;
 }
 
 // Norms.

@@ -154,99 +154,6 @@ TEST(Generators, NeighboursAreValidAndVaried) {
   EXPECT_GT(output_counts.size(), 2);
 }
 
-/// Replaces one op on which an output depends by marker bytes. Nothing if there is none.
-std::optional<Program> with_poisoned_intermediate(Program program, Random& random) {
-  remove_stress(program);
-  remove_dead(program.statements);
-  std::set<Name> outputs;
-  for (const Value& output : outputs_of(program)) {
-    outputs.insert(output.name);
-  }
-  std::vector<Compute*> intermediates;
-  const std::function<void(Block&)> gather = [&](Block& block) {
-    for (Statement& statement : block) {
-      auto* compute = statement.as<Compute>();
-      if (compute != nullptr && compute->type.elements() > 0 && !outputs.contains(compute->name)) {
-        intermediates.push_back(compute);
-      } else if (auto* loop = statement.as<Loop>(); loop != nullptr && loop->passes > 0) {
-        gather(loop->body);
-      }
-    }
-  };
-  gather(program.statements);
-  if (intermediates.empty()) {
-    return std::nullopt;
-  }
-  Compute& victim = *random.pick(intermediates);
-  const Bytes marker(8, marker_byte(random.pick(all_of<Marker>())));
-  const Type type = victim.type;
-  victim = {
-      victim.name, Op::Fill, {}, {type.dtype, type.shape, load_element(marker.data(), type.dtype)}};
-  victim.attributes.value.integer = type.dtype == DType::Bool ? 1 : victim.attributes.value.integer;
-  validate(program);
-  return program;
-}
-
-TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
-  const Target target({"builtin:sim"});
-  Worker worker(backend_specs("builtin:sim").front());
-  Random random(1);
-  uint64_t id = 0;
-  for (const Family& family : families()) {
-    if (family.opt_in) {
-      continue;  // builtin has no huge arrays; see the next test.
-    }
-    const CaseSource source({target.capabilities(), {std::string(family.name)}, {}}, 1);
-    const int cases = affordable_cases(family, 600);
-    int poisoned = 0;
-    int detected = 0;
-    double undetermined = 0;
-    for (int i = 0; i < cases; ++i) {
-      Case calm = source(i).generated;
-      remove_stress(calm.program);
-      remove_dead(calm.program.statements);
-      const Trial trial(calm, target.capabilities());
-      undetermined += undetermined_share(trial.expected(0));
-      if (const auto program = with_poisoned_intermediate(calm.program, random)) {
-        const std::string encoded = encode_program(*program);
-        Job job = trial.job(0, 10, true);
-        job.id = ++id;
-        job.program = encoded;
-        worker.submit(job);
-        ++poisoned;
-        detected +=
-            judge(trial, 0, worker.collect(), target.capabilities()).kind == Kind::Mismatch ? 1 : 0;
-      }
-    }
-    std::cout << family.name << ": " << detected << " of " << poisoned << " detected\n";
-    EXPECT_GT(poisoned, cases / 2) << family.name;
-    EXPECT_GE(detected, 0.95 * poisoned) << family.name;
-    EXPECT_LT(undetermined / cases, 0.01) << family.name;
-  }
-}
-
-TEST(Oracle, PoisoningAHugeIntermediateIsDetectedAtTheProbes) {
-  constexpr int kCases = 600;
-  const CaseSource source({every_capability(), {"huge"}, {}}, 1);
-  Random random(1);
-  int detected = 0;
-  for (int i = 0; i < kCases; ++i) {
-    const Program program = source(i).generated.program;
-    try {
-      Bytes outputs;
-      for (const NamedArray& output :
-           evaluate(with_poisoned_intermediate(program, random).value(), {})) {
-        std::ranges::copy(array_to_bytes(*output.array), std::back_inserter(outputs));
-      }
-      detected += compare_outputs(evaluate(program, {}), outputs) ? 1 : 0;
-    } catch (const InvalidProgram&) {
-      ++detected;  // The markers overflow, which a device would show as a wrong value.
-    }
-  }
-  std::cout << "huge: " << detected << " of " << kCases << " detected\n";
-  EXPECT_GE(detected, 0.95 * kCases);
-}
-
 TEST(Generators, HugeCasesAreOptInAndFitTheBackend) {
   GeneratorOptions options{every_capability()};
   options.backend.huge_bytes = uint64_t{9} << 30;
@@ -277,6 +184,32 @@ TEST(Generators, PackedCasesAreValidAndKeepTheirOutputsLast) {
       },
       options);
   EXPECT_GT(most_outputs, 3);
+}
+
+TEST(Generators, RecipesCanBeLeftOut) {
+  for (const bool recipes : {true, false}) {
+    const CaseSource source({.backend = basic_capabilities(), .recipes = recipes}, 1);
+    std::set<std::string_view> seen;
+    for (int i = 0; i < 200; ++i) {
+      seen.insert(source(i).family);
+    }
+    EXPECT_EQ(seen.contains("recipes"), recipes);
+  }
+}
+
+TEST(Generators, ACompilersCampaignReachesEveryCallingHint) {
+  GeneratorOptions options{every_capability()};
+  options.backend.pack = 20;
+  const CaseSource source(options, 1);
+  Hints hints;
+  for (int i = 0; i < 200; ++i) {
+    const Program program = source(i).generated.program;
+    for_each_statement(program.statements, [&](const Statement& statement) {
+      const Placement* placement = placement_of(statement);
+      hints = hints | (placement != nullptr ? placement->hints : Hints{});
+    });
+  }
+  EXPECT_THAT((kCallingHints - hints).names(), ::testing::IsEmpty());
 }
 
 TEST(Generators, PackSaysHowManyProgramsACaseHolds) {

@@ -140,6 +140,51 @@ TEST_F(Scripts, AnArrayIsOverwrittenOnlyOnceNothingNeedsIt) {
   EXPECT_THAT(script_of(lines + " v", "torch:cpu"), HasSubstr("y = x.clone()\n    y[1:4] = v\n"));
 }
 
+TEST_F(Scripts, ImplicitOperandsAreLeftToTheRuntime) {
+  const std::string text = script_of(
+      "x = input f32[2,3] seed=1 transposed\nk = fill f32[2,3] 2 implicit\na = mul k x\n"
+      "s = input f32[] seed=2 host\nb = broadcast s shape=[2,3] axes=[] implicit\nm = min a b\n"
+      "n = input i16[2,3] seed=3 strided\nc = cast n to=f32 implicit\ny = add m c\noutput y",
+      "torch:cpu");
+  for (const char* line : {"x = x.transpose(0, 1).contiguous().transpose(0, 1)", "a = 2.0 * x",
+                           "s = s.item()", "m = a.clamp(max=s)", "y = m + n"}) {
+    EXPECT_THAT(text, HasSubstr(line));
+  }
+  EXPECT_THAT(text, Not(HasSubstr("torch.full")));
+  EXPECT_EQ(run_script(text).status, 0);
+}
+
+TEST_F(Scripts, ACastWhoseGradientIsASumStaysExplicit) {
+  EXPECT_THAT(
+      script_of("x = input f16[] seed=1\nw = input f64[] seed=2\nc = cast x to=f64 implicit\n"
+                "a = mul w c\nb = add a c\ng = gradient b x\noutput g",
+                "torch:cpu"),
+      HasSubstr("a = w * c"));
+}
+
+TEST_F(Scripts, ACompiledFunctionIsAlsoCalledWithOtherArguments) {
+  const std::string head =
+      "x = input i32[5] seed=1\ns = input i32[] seed=2 host\nb = broadcast s shape=[5] axes=[] "
+      "implicit\n";
+  EXPECT_THAT(script_of(head + "y = add x b dynamic repeated\noutput y", "torch-compile:cpu"),
+              HasSubstr("f0(x[:-1].clone(), s ^ 1)\n    y = f0(x, s)\n    f0(x ^ 1, s)\n"));
+  // Another divisor could be zero.
+  EXPECT_THAT(script_of(head + "y = div x b dynamic repeated\noutput y", "torch-compile:cpu"),
+              Not(HasSubstr("^ 1")));
+}
+
+TEST_F(Scripts, HalvesTravelWholeAndAnExportHoldsTheFirstTiedIndex) {
+  const std::string lines =
+      "x = input bf16[100] seed=1 range=-3..3 step=0\nh = input f16[100] seed=2 range=-3..3 "
+      "step=0\n"
+      "t = input i8[3] values=[4,9,9]\ni = argmax t\noutput x h i";
+  for (const char* backend : {"torch:cpu", "jax:cpu"}) {
+    const std::string text = script_of(lines, backend);
+    EXPECT_THAT(text, Not(HasSubstr("inf")));
+    EXPECT_EQ(run_script(text).status, 0) << backend;
+  }
+}
+
 TEST_F(Scripts, AnotherStreamWaitsAndTellsTheAllocator) {
   const std::string lines = "x = input i32[4] seed=1\ny = neg x on s1\ndrop x\noutput y";
   EXPECT_THAT(script_of(lines, "torch"),
