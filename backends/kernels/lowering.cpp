@@ -8,12 +8,18 @@
 namespace gpufuzz::kernels {
 namespace {
 
+constexpr auto kElements = std::to_array<std::pair<DType, Element>>({{DType::Bool, Element::Bool},
+                                                                     {DType::U8, Element::U8},
+                                                                     {DType::I32, Element::I32},
+                                                                     {DType::U32, Element::U32},
+                                                                     {DType::I64, Element::I64},
+                                                                     {DType::F32, Element::F32},
+                                                                     {DType::F64, Element::F64}});
+
 Element element_of(DType dtype) {
-  static const std::map<DType, Element> elements{
-      {DType::Bool, Element::Bool}, {DType::U8, Element::U8},   {DType::I32, Element::I32},
-      {DType::U32, Element::U32},   {DType::I64, Element::I64}, {DType::F32, Element::F32},
-      {DType::F64, Element::F64}};
-  return elements.at(dtype);
+  const auto* row = std::ranges::find(kElements, dtype, &std::pair<DType, Element>::first);
+  return row != kElements.end() ? row->second
+                                : throw std::logic_error("no kernel takes " + name_of(dtype));
 }
 
 Border border_of(Edge edge) {
@@ -305,6 +311,10 @@ Plan lower(const Compute& compute, std::span<const Type> operands, Flaws flaws) 
                .items = compute.type.elements()};
   row.queue(op);
   return plan;
+}
+
+DType dtype_of(Element element) {
+  return std::ranges::find(kElements, element, &std::pair<DType, Element>::second)->first;
 }
 
 void restrict_to_kernels(Capabilities& declared) {

@@ -36,4 +36,6 @@ Plan lower(const Compute& compute, std::span<const Type> operands, Flaws flaws =
 /// Takes the ops and the arrays that these kernels lack out of a declaration.
 void restrict_to_kernels(Capabilities& declared);
 
+DType dtype_of(Element element);
+
 }  // namespace gpufuzz::kernels

@@ -17,7 +17,7 @@ class KernelText {
   KernelText(const kernels::Kernel& kernel, size_t operands)
       : k_(kernel),
         operands_(operands),
-        dtype_(static_cast<DType>(kernel.element)),
+        dtype_(kernels::dtype_of(kernel.element)),
         type_(type_name(dtype_)) {}
 
   Lines lines() const {

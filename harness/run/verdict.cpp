@@ -54,8 +54,8 @@ void judge_out_of_memory(const Program& program, const Execution& execution,
     verdict.detail = describe_growth(samples.bytes) + ", and then failed: " + said;
   } else if (!injected && available < sufficient && execution.fits_without_stalls) {
     verdict.kind = Kind::Oom;
-    verdict.detail = "out of memory under a cap of " + format_size(available) +
-                     ", which suffices if nothing is stalled: " + said;
+    verdict.detail =
+        std::string(kStalledPreamble) + ", under a cap of " + format_size(available) + ": " + said;
   } else if (injected || program.settings.heap || available < sufficient) {
     verdict.excused = true;
   } else {

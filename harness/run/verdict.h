@@ -17,6 +17,9 @@ struct Run;
 constexpr std::string_view kRejectedPreamble = "a valid program was rejected: ";
 constexpr std::string_view kDiedPreamble = "the worker died: ";
 
+/// How the detail begins where only stalls make a run fail for memory.
+constexpr std::string_view kStalledPreamble = "out of memory only when stalled";
+
 /// What one run of a case or of a command showed.
 struct Verdict {
   std::optional<Kind> kind;  ///< Nothing if it passed.

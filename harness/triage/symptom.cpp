@@ -65,6 +65,9 @@ Symptom symptom_of(Kind kind, std::string_view detail) {
   if (kind == Kind::Race) {
     return {kind, general_form(detail.substr(0, detail.find(':')))};
   }
+  if (kind == Kind::Oom && detail.starts_with(kStalledPreamble)) {
+    return {kind, std::string(kStalledPreamble)};
+  }
   if (kind != Kind::Error && kind != Kind::Crash) {
     return {kind};
   }

@@ -118,7 +118,8 @@ TEST(Oracle, PoisoningALiveIntermediateIsDetectedInEachFamily) {
     const int cases = affordable_cases(family, 600);
     int poisoned = 0;
     int detected = 0;
-    for (int i = 0; i < cases; ++i) {
+    // Some programs have no intermediate array.
+    for (int i = 0; poisoned < cases && i < 3 * cases; ++i) {
       Case calm = source(i).generated;
       remove_stress(calm.program);
       remove_dead(calm.program.statements);

@@ -96,7 +96,7 @@ TEST(Generators, ACampaignReachesEveryOpTypeRankAndEdge) {
   std::set<int64_t> ranks;
   std::set<int64_t> extents;
   int exact = 0;
-  constexpr int kCases = 2000;
+  constexpr int kCases = 3000;
   for (int i = 0; i < kCases; ++i) {
     const Program program = source(i).generated.program;
     for_each<Compute>(program.statements, [&](const Compute& compute) {

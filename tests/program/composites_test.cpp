@@ -41,7 +41,8 @@ TEST(Composites, SetsHoldMoreThan64OpsAndNamesAreDistinct) {
 
 TEST(Composites, EachIsGeneratedOnEachTypeReadsBackAndCoversItsBody) {
   Random random(1);
-  const Capabilities backend = every_capability();
+  Capabilities backend = every_capability();
+  backend.accuracy.wide_sums = Ops::all();  // Otherwise no norm of halves is sharp.
   for (const Op op : (Ops::all() - core_ops()).values()) {
     for (const DType dtype : signature_of(op).dtypes.values()) {
       std::optional<Program> program;
@@ -111,7 +112,7 @@ TEST(Composites, BadCallsAreRefusedWithTheirCause) {
            {"conv2d x x", "it takes [b,c,h,w]"},
            {"attention x x x", "it takes queries"},
            {"roll x shift=9223372036854775807", "shift= must lie within 2^31"},
-           {"sigmoid k", "it applies only to f32, f64"},
+           {"sigmoid k", "it applies only to f16, bf16, f32, f64"},
            {"shift_left k k", "'r' is undefined"}}) {
     EXPECT_THAT(refusal_of(start + call), HasSubstr(cause)) << call;
   }

@@ -121,7 +121,7 @@ TEST(Format, AnErrorNamesTheLineAndTheCause) {
            {x + "y = add x", ":3: add takes 2 operand"},
            {x + x + "output x", ":3: 'x' is defined twice"},
            {x + "drop x\noutput x", ":4: 'x' is used after it was dropped"},
-           {x + "y = exp x\noutput y", ":3: exp i32[4]: it applies only to f32, f64"},
+           {x + "y = exp x\noutput y", ":3: exp i32[4]: it applies only to f16, bf16, f32, f64"},
            {x + "y = fold x axis=1\noutput y", ":3: fold i32[4]: there is no axis 1"},
            {x + "y = fold x axes=[0]", ":3: fold has no 'axes='"},
            {x + "y = loop 2 p=x {\nyield p", ":3: this block is never closed"},

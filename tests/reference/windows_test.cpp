@@ -82,11 +82,11 @@ TEST(Huge, FoldsAndScansGoByStretchesOfEqualElements) {
   EXPECT_THROW(integers_of("x = iota i64[4294967300]\ny = fold x"), InvalidProgram);
 }
 
-TEST(Huge, AnArrayIsNeverAnOutputNorAFloat) {
+TEST(Huge, AnArrayIsNeverAnOutputNorSorted) {
   EXPECT_THAT(input_error_of([] { case_of("x = fill u8[4294967300] 1\noutput x"); }),
               HasSubstr("t.case:3: 'x' is past the limit"));
-  EXPECT_THAT(input_error_of([] { case_of("x = fill f32[4294967300] 1\noutput x"); }),
-              HasSubstr("t.case:2: fill: an array is past the limit"));
+  EXPECT_THAT(input_error_of([] { case_of("x = fill f32[4294967300] 1\ny = sort x\noutput y"); }),
+              HasSubstr("t.case:3: sort f32[4294967300]: an array is past the limit"));
 }
 
 TEST(Calls, AreReadInAnyLetterCaseAndWrittenBack) {

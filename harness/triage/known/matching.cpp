@@ -36,7 +36,11 @@ bool is_grosser(const Verdict& failure, const Signature& signature) {
 
 bool resembles_program(const Bug& bug, const Program& program, const Verdict& failure,
                        const Capabilities& backend) {
-  return bug.signature.symptom.describes(failure) &&
+  const Symptom& symptom = bug.signature.symptom;
+  // Breaking the contract and failing only when stalled are different bugs.
+  const bool is_other_shortage = symptom.kind == Kind::Oom && failure.kind == Kind::Oom &&
+                                 symptom_of(failure).message != symptom.message;
+  return symptom.describes(failure) && !is_other_shortage &&
          (goes_by_message(bug, backend) || has_signature(program, bug.signature, backend.memory));
 }
 

@@ -151,6 +151,10 @@ std::optional<Program> repaired(Program program, const Part& part, const Capabil
 
 Program without_foreign_stress(Program program, const Signature& signature) {
   const Features own = signature.features();
+  // Streams only keep more memory in use, which brings a known shortage about sooner.
+  if (signature.symptom.kind == Kind::Oom && !(own - kAmplifiers).empty()) {
+    return program;
+  }
   if (signature.is_specific() || !(own & kOfStatements).empty()) {
     return program;
   }

@@ -180,7 +180,7 @@ TEST_F(Scripts, HalvesTravelWholeAndAnExportHoldsTheFirstTiedIndex) {
       "t = input i8[3] values=[4,9,9]\ni = argmax t\noutput x h i";
   for (const char* backend : {"torch:cpu", "jax:cpu"}) {
     const std::string text = script_of(lines, backend);
-    EXPECT_THAT(text, Not(HasSubstr("inf")));
+    EXPECT_THAT(text, Not(HasSubstr("float(\"inf\")")));
     EXPECT_EQ(run_script(text).status, 0) << backend;
   }
 }

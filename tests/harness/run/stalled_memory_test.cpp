@@ -36,7 +36,7 @@ Finished replay_on(const std::string& arguments) {
 TEST(StalledMemory, WhatFitsWithoutStallsMustFitWithThem) {
   const Finished replay = replay_on("stalled");
   EXPECT_EQ(replay.status, 1) << replay.out << replay.err;
-  EXPECT_THAT(replay.out, HasSubstr("oom: out of memory under a cap of 1KiB, which suffices if"));
+  EXPECT_THAT(replay.out, HasSubstr("oom: out of memory only when stalled, under a cap of 1KiB"));
 }
 
 TEST(StalledMemory, ACapThatIsTooTightAnywayOrARuntimeThatFreesLazilyIsExcused) {
