@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "backends/preload/race_checker.h"
 #include "generators/case_source.h"
 #include "generators/families.h"
 #include "harness/cli/command_line.h"
 #include "harness/reduce/reduction.h"
 #include "harness/run/interrupt.h"
+#include "harness/run/parallel.h"
 #include "program/parse.h"
 #include "program/print.h"
 
@@ -25,18 +28,20 @@ std::string describe_versions(const Capabilities& backend) {
 
 class Examination {
  public:
-  Examination(Target& target, Console& console)
-      : backend_(target.capabilities()),
-        runner_(std::move(target.make_runners(1).front())),
-        console_(console) {}
+  Examination(Target& target, size_t jobs, Console& console)
+      : backend_(target.capabilities()), runners_(target.make_runners(jobs)), console_(console) {}
 
   int run() {
     check_transfers();
     // If data do not arrive whole, every op would be blamed for it.
     if (faults_ == 0) {
-      for (const Op op : all_of<Op>()) {
-        check_op(op);
-      }
+      const std::vector<Op> ops = all_of<Op>();
+      std::atomic<size_t> next{0};
+      in_parallel(runners_.size(), [&](size_t lane) {
+        for (size_t i = 0; (i = next++) < ops.size();) {
+          check_op(*runners_[lane], ops[i]);
+        }
+      });
     }
     if (faults_ == 0) {
       check_programs();
@@ -48,23 +53,24 @@ class Examination {
 
  private:
   /// Reports a failure along with a small case that shows it.
-  bool passes(const std::string& what, const Case& tried, StressCounts* counts = nullptr) {
+  bool passes(Runner& runner, const std::string& what, const Case& tried,
+              StressCounts* counts = nullptr) {
     if (interrupted()) {
       throw EnvironmentError("the examination was interrupted");
     }
-    const Verdict verdict = runner_->run(Trial(tried, backend_), {});
+    const Verdict verdict = runner.run(Trial(tried, backend_), {});
     for (const Stress mode : counts != nullptr ? all_of<Stress>() : std::vector<Stress>()) {
       (*counts)[mode] += verdict.stress[mode];
     }
     if (!verdict.kind) {
       return true;
     }
-    CaseSubject subject({runner_.get()}, backend_);
+    CaseSubject subject({&runner}, backend_);
     const Tester tester(subject, {*verdict.kind}, Deadline::after(std::chrono::seconds(3)));
     const CaseCandidates candidates(subject, *verdict.kind);
     Reducer<Case> reducer(candidates.start_from(tried), {1, 1, verdict}, candidates, tester);
     reducer.shrink();
-    const Verdict shown = runner_->run(Trial(reducer.best(), backend_), {});
+    const Verdict shown = runner.run(Trial(reducer.best(), backend_), {});
     std::string text = fmt::format("WRONG  {}: {}: {}", what, name_of(*verdict.kind),
                                    (shown.kind ? shown : verdict).detail);
     const std::string program = print_program((shown.kind ? reducer.best() : tried).program);
@@ -82,19 +88,19 @@ class Examination {
           "gpufuzz 1\nx = input {0}[3,5] seed=1\ny = input {0}[] seed=2\nz = input {0}[0] "
           "seed=3\noutput y z x",
           name_of(dtype));
-      passes("input and output " + name_of(dtype), parse_case(text, "doctor"));
+      passes(*runners_[0], "input and output " + name_of(dtype), parse_case(text, "doctor"));
     }
     if (faults_ == 0) {
       console_.say("ok     input and output: " + join(backend_.dtypes.names(), " "));
     }
   }
 
-  bool passes_op(Op op, DType dtype, int& tried) {
+  bool passes_op(Runner& runner, Op op, DType dtype, int& tried) {
     Random random(static_cast<uint64_t>(op));
     for (int draws = 0; tried < cases_per_check_ && draws < kDrawsPerCheck; ++draws) {
       if (auto program = single_op_program(random, backend_, op, dtype)) {
         ++tried;
-        if (!passes(name_of(op) + " " + name_of(dtype), {.program = std::move(*program)})) {
+        if (!passes(runner, name_of(op) + " " + name_of(dtype), {.program = std::move(*program)})) {
           return false;
         }
       }
@@ -102,11 +108,11 @@ class Examination {
     return true;
   }
 
-  void check_op(Op op) {
+  void check_op(Runner& runner, Op op) {
     DTypes right;
     for (const DType dtype : backend_.ops[static_cast<size_t>(op)].values()) {
       int tried = 0;
-      if (passes_op(op, dtype, tried) && tried > 0) {
+      if (passes_op(runner, op, dtype, tried) && tried > 0) {
         right.insert(dtype);
       } else if (tried == 0) {
         console_.say("unused " + name_of(op) + " " + name_of(dtype) +
@@ -132,7 +138,7 @@ class Examination {
       const auto took_effect = [&] { return plan.empty() || counts[plan.values()[0]] > 0; };
       bool right = true;
       for (int i = 0; right && i < (took_effect() ? cases_per_mode_ : kMostCasesPerMode); ++i) {
-        right = passes(what, source(i).generated, &counts);
+        right = passes(*runners_[0], what, source(i).generated, &counts);
       }
       if (right && !took_effect()) {
         ++faults_;
@@ -145,11 +151,11 @@ class Examination {
 
   const Capabilities& backend_;
   // Fewer where each case is a compilation.
-  int cases_per_check_ = backend_.pack > 0 ? 1 : 12;
+  int cases_per_check_ = backend_.pack > 0 ? 1 : backend_.rounds > 1 ? 2 : 12;
   int cases_per_mode_ = backend_.pack > 0 ? 3 : 100;
-  std::unique_ptr<WorkerRunner> runner_;
+  std::vector<std::unique_ptr<WorkerRunner>> runners_;
   Console& console_;
-  uint64_t faults_ = 0;
+  std::atomic<uint64_t> faults_{0};
 };
 
 /// Only a real run shows whether NVIDIA's library can attach.
@@ -193,7 +199,11 @@ int run_doctor(const TargetFlags& flags, Console& console) {
   Target target(choice);
   console.say("examining " + target.label() + " (" + describe_versions(target.capabilities()) +
               ")");
-  return Examination(target, console).run();
+  // Ops come out of order with several workers, which pays only where each check is a compilation.
+  constexpr size_t kMostJobs = 4;
+  const size_t jobs = flags.job_count().value_or(
+      target.capabilities().rounds > 1 ? std::min(target.default_jobs(), kMostJobs) : 1);
+  return Examination(target, jobs, console).run();
 }
 
 }  // namespace
