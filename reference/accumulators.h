@@ -11,11 +11,12 @@ namespace gpufuzz {
 
 class RealSum {
  public:
-  explicit RealSum(const Rounding& rounding) : rounding_(&rounding) {}
+  RealSum(const Rounding& adding, const Rounding& multiplying)
+      : rounding_(&adding), multiplying_(&multiplying) {}
 
   void take(const Array& array, int64_t i) { take(array.ball(i)); }
   void take_product(const Array& left, int64_t i, const Array& right, int64_t j) {
-    take(ball_multiply(left.ball(i), right.ball(j), *rounding_));
+    take(ball_multiply(left.ball(i), right.ball(j), *multiplying_));
   }
 
   void write(Array& result, int64_t i) const { result.set(i, total()); }
@@ -65,6 +66,7 @@ class RealSum {
   }
 
   const Rounding* rounding_;
+  const Rounding* multiplying_;
   double sum_ = 0;
   double magnitude_ = 0;
   double spread_ = 0;

@@ -199,7 +199,7 @@ class Prober {
     const Places bounds(edges.begin(), edges.end());
     for (int64_t i = 0; i < result.size(); ++i) {
       const int64_t end = compute.op == Op::Fold ? bounds.back() : places[i] + 1;
-      RealSum sum(rounding);
+      RealSum sum(rounding, rounding);
       Extreme extreme(compute.attributes.with == Combiner::Max);
       int64_t terms = 0;
       for (int64_t k = 0; bounds[k] < end; ++k) {

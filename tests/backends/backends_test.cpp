@@ -41,13 +41,15 @@ TEST_P(EachBackend, GetsEveryOpRight) {
     EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
     return;
   }
-  const bool cupy_races =
-      GetParam() == "cupy:cuda" &&
-      gpufuzz({"replay", source_file("corpus/cupy/pinned-upload.case")}).status == 1;
-  EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || cupy_races) << doctor.out << doctor.err;
+  const auto still_has = [&](const std::string& backend, const char* bug) {
+    return GetParam() == backend && gpufuzz({"replay", source_file(bug)}).status == 1;
+  };
+  const bool fails_programs = still_has("cupy:cuda", "corpus/cupy/pinned-upload.case") ||
+                              still_has("jax:cuda", "corpus/jax/donated-scalars.case");
+  EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || fails_programs) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-  if (GetParam() == "sycl:cuda" || cupy_races) {
-    // Their races need stress and several statements, so they cannot show in a single op.
+  if (GetParam() == "sycl:cuda" || fails_programs) {
+    // Their bugs need several statements, so they cannot show in a single op.
     const size_t end_of_ops = doctor.out.rfind('\n', doctor.out.find("whole programs"));
     EXPECT_THAT(doctor.out.substr(0, end_of_ops), Not(HasSubstr("WRONG")));
   }

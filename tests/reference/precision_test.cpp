@@ -37,6 +37,17 @@ TEST(Halves, ASumIsRoundedOnceOnlyWhereTheBackendSaysSo) {
   EXPECT_EQ(output_under(composite, {.wide_sums = {parse_named<Op>("nan_sum")}}).radius(0), 0);
 }
 
+TEST(Halves, ABackwardPassMayRoundEachProductOfAWideSum) {
+  // The products 1025 * 3 and -1024 * 3 add up to 3, but the first is no f16.
+  const Array y = output_under(
+      "a = input f16[2,1] values=[1025,-1024]\nb = input f16[1,1] values=[1]\nm = matmul a b\n"
+      "w = fill f16[2,1] 3\np = mul m w\ns = sum p axes=[0,1]\ny = gradient s b",
+      {.wide_sums = Ops::all()});
+  EXPECT_TRUE(accepts(y, 0, {.real = 3}));
+  EXPECT_TRUE(accepts(y, 0, {.real = 4}));
+  EXPECT_FALSE(accepts(y, 0, {.real = 8}));
+}
+
 TEST(Halves, AttentionMayLoseAWeightThatUnderflows) {
   // The second key's weight is e^-17.5, which is less than half of the smallest f16.
   const Array y = output_under(
