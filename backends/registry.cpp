@@ -45,26 +45,10 @@ std::vector<std::string> julia_command(const Environment& environment) {
           "--startup-file=no", companion_file("workers/julia/worker.jl")};
 }
 
-std::vector<std::string> torch_command(const Environment& environment) {
-  return python_worker("torch", environment);
-}
-
-std::vector<std::string> torch_compile_command(const Environment& environment) {
-  return python_worker("torch-compile", environment);
-}
-
-std::vector<std::string> cupy_command(const Environment& environment) {
-  return python_worker("cupy", environment);
-}
-
-std::vector<std::string> jax_command(const Environment& environment) {
-  return python_worker("jax", environment);
-}
-
 struct BackendRow {
   std::string_view name;
   std::string_view device;
-  std::vector<std::string> (*command)(const Environment&);
+  std::vector<std::string> (*command)(const Environment&) = nullptr;  ///< Null for Python's.
   std::string_view eager = name;  ///< The same runtime without its compiler.
 };
 
@@ -72,13 +56,15 @@ struct BackendRow {
 constexpr auto kBackends = std::to_array<BackendRow>({
     {"builtin", "cuda", builtin_command},
     {"builtin", "sim", builtin_command},
-    {"torch", "cuda", torch_command},
-    {"torch", "cpu", torch_command},
-    {"torch-compile", "cuda", torch_compile_command, "torch"},
-    {"torch-compile", "cpu", torch_compile_command, "torch"},
-    {"cupy", "cuda", cupy_command},
-    {"jax", "cuda", jax_command},
-    {"jax", "cpu", jax_command},
+    {"torch", "cuda"},
+    {"torch", "cpu"},
+    {"torch-compile", "cuda", nullptr, "torch"},
+    {"torch-compile", "cpu", nullptr, "torch"},
+    {"cupy", "cuda"},
+    {"jax", "cuda"},
+    {"jax", "cpu"},
+    {"tinygrad", "cpu"},
+    {"numpy", "cpu"},
     {"accelerate", "ptx", accelerate_command},
     {"accelerate", "interpreter", accelerate_command},
     {"sycl", "cuda", sycl_command},
@@ -121,8 +107,9 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend, const Environm
   for (const BackendRow& row : kBackends) {
     if (is_named(row, name)) {
       const bool on_gpu = std::ranges::count(kHostDevices, row.device) == 0;
-      specs.push_back(
-          {full_name(row), row.command(environment), {std::string(row.device)}, on_gpu});
+      auto command = row.command != nullptr ? row.command(environment)
+                                            : python_worker(std::string(row.name), environment);
+      specs.push_back({full_name(row), std::move(command), {std::string(row.device)}, on_gpu});
     }
   }
   return specs;
@@ -139,8 +126,17 @@ std::string python_program(const Environment& environment) {
 }
 
 std::vector<std::string> python_worker(const std::string& runtime, const Environment& environment) {
-  const std::string folder = runtime.substr(0, runtime.find('-'));
-  return {python_program(environment), companion_file("workers/" + folder + "/worker.py"), runtime};
+  return {python_program(environment), companion_file("python/gpufuzz_worker.py"), runtime};
+}
+
+Environment with_python_kit(Environment environment) {
+  const std::string others = variable_in(environment, "PYTHONPATH");
+  const std::string kit = find_companion("python").value_or("");
+  // PYTHONPATH has no way to quote its separator.
+  if (!kit.empty() && kit.find(':') == std::string::npos) {
+    environment["PYTHONPATH"] = others.empty() ? kit : others + ":" + kit;
+  }
+  return environment;
 }
 
 WorkerSpec own_worker_spec(const std::string& command) {

@@ -48,6 +48,9 @@ std::string python_program(const Environment& environment = {});
 std::vector<std::string> python_worker(const std::string& runtime,
                                        const Environment& environment = {});
 
+/// Lets anyone's own worker import gpufuzz.kit, whichever Python it runs under.
+Environment with_python_kit(Environment environment);
+
 /// Anyone's own worker. The command is split into words, and never seen by a shell.
 WorkerSpec own_worker_spec(const std::string& command);
 

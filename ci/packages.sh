@@ -41,6 +41,10 @@ need_for_build() {
   need g++ cxx-compiler have_program "${CXX:-c++}"
   need cmake cmake have_program cmake
   need ninja-build ninja have_program ninja
+  need_libraries
+}
+
+need_libraries() {
   need libboost-filesystem-dev libboost-devel have_boost_filesystem
   need libcli11-dev cli11 have_header CLI/CLI.hpp
   need libfmt-dev fmt have_header fmt/format.h

@@ -1,3 +1,10 @@
+# pip has no way to bring C++ libraries, so those that are missing are unpacked into the build folder.
+if(SKBUILD)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/ci/unpack-libraries ${PROJECT_BINARY_DIR}/libraries
+    COMMAND_ERROR_IS_FATAL ANY)
+  list(APPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/libraries/usr $ENV{CONDA_PREFIX})
+endif()
+
 # Libraries are linked statically where that is possible, so that a binary built on a login node
 # runs on a GPU node that has none of them.
 # A search for the static Boost that fails spoils any later one, so the archive is looked for first.

@@ -10,11 +10,24 @@ if(TARGET gpufuzz_races)
 endif()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/workers DESTINATION libexec/gpufuzz
   USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  # In a wheel the prefix is the package's own folder.
+  install(FILES backends/python/gpufuzz_worker.py backends/python/wheel/gpufuzz.py
+    DESTINATION libexec/gpufuzz/python)
+else()
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/python DESTINATION libexec/gpufuzz
+    PATTERN __pycache__ EXCLUDE)
+endif()
 
 install(DIRECTORY corpus DESTINATION share/gpufuzz)
 install(FILES README.md DESTINATION share/doc/gpufuzz)
 install(DIRECTORY docs DESTINATION share/doc/gpufuzz)
 install(FILES backends/example/worker.py DESTINATION share/doc/gpufuzz/backends/example)
+
+if(SKBUILD)
+  target_link_options(gpufuzz PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(gpufuzz-builtin PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 
 # Libraries from outside the system's folders, as in a conda environment, are found there later.
 set_target_properties(gpufuzz gpufuzz-builtin PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

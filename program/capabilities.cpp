@@ -8,6 +8,11 @@
 
 namespace gpufuzz {
 
+double Accuracy::absolute_of(Op op, DType dtype) const {
+  const auto declared = absolute.find({op, dtype});
+  return declared != absolute.end() ? declared->second : 0;
+}
+
 double Accuracy::ulps_of(Op op) const {
   const auto declared = ulps.find(op);
   if (declared != ulps.end()) {

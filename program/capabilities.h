@@ -21,11 +21,15 @@ struct Accuracy {
   bool reassociates = false;   ///< It may regroup sums across statements.
   Ops wide_sums;               ///< On a half type, these add up in f32 and round only the total.
   double steps = 1;  ///< The roundings in each product, quotient and difference; see Interpreter.
+  /// An error on top of the ULPs that does not shrink with the result, as that of a tanh which is
+  /// computed as 2 sigmoid(2x) - 1.
+  std::map<std::pair<Op, DType>, double> absolute;
 
   /// CUDA and glibc both promise 2 ULPs of the rounded result, so 2.5 of the true one.
   static constexpr double kUsualUlps = 3;
 
   double ulps_of(Op op) const;
+  double absolute_of(Op op, DType dtype) const;
   bool operator==(const Accuracy&) const = default;
 };
 
@@ -78,6 +82,7 @@ struct Capabilities {
   uint64_t gpu_jobs = 4;
   bool shared_memory = false;  ///< Arrays may travel through it.
   bool checks_races = false;   ///< It simulates its device, and reports the races there itself.
+  bool exports = false;        ///< Its command writes Python scripts when it is given --export.
   size_t in_flight = 1;        ///< How many cases it may be sent before it has answered one.
   /// Where compiling costs far more than running: how often a campaign runs each program, with
   /// fresh data and stress.

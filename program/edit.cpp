@@ -131,6 +131,18 @@ Block copy_pass(const Loop& loop, Names& current, const std::set<Name>& held, Na
   return body;
 }
 
+void resize_inputs(Block& block, const std::function<int64_t(int64_t)>& resize) {
+  for_each<Input>(block, [&](Input& input) {
+    std::ranges::transform(input.type.shape, input.type.shape.begin(), resize);
+    for (Data& data : input.data) {
+      if (auto* literal = std::get_if<Literal>(&data)) {
+        const Number last = literal->values.empty() ? Number{} : literal->values.back();
+        literal->values.resize(input.type.elements(), last);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 NameSource::NameSource(const Block& block) {
@@ -260,22 +272,22 @@ void unroll_loop(Block& block, size_t index, NameSource& names) {
   }
 }
 
-void resize_extents(Block& block, const std::function<int64_t(int64_t)>& resize) {
-  const auto resize_shape = [&](Shape& shape) {
-    std::ranges::transform(shape, shape.begin(), resize);
-  };
-  for_each<Input>(block, [&](Input& input) {
-    resize_shape(input.type.shape);
-    for (Data& data : input.data) {
-      if (auto* literal = std::get_if<Literal>(&data)) {
-        const Number last = literal->values.empty() ? Number{} : literal->values.back();
-        literal->values.resize(input.type.elements(), last);
-      }
-    }
-  });
+void move_positions(Block& block, const std::function<int64_t(int64_t)>& move) {
+  resize_inputs(block, move);
   for_each<Compute>(block, [&](Compute& compute) {
     Attributes& attributes = compute.attributes;
-    resize_shape(attributes.shape);
+    std::ranges::transform(attributes.shape, attributes.shape.begin(), move);
+    for (int64_t* position : {&attributes.start, &attributes.stop, &attributes.size}) {
+      *position = move(*position);
+    }
+  });
+}
+
+void resize_extents(Block& block, const std::function<int64_t(int64_t)>& resize) {
+  resize_inputs(block, resize);
+  for_each<Compute>(block, [&](Compute& compute) {
+    Attributes& attributes = compute.attributes;
+    std::ranges::transform(attributes.shape, attributes.shape.begin(), resize);
     if (compute.op == Op::Slice && resize(attributes.stop) != attributes.stop) {
       attributes.stop = resize(attributes.stop);
       attributes.start = std::clamp<int64_t>(attributes.stop - 1, 0, attributes.start);

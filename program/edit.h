@@ -56,6 +56,9 @@ void unroll_loop(Block& block, size_t index, NameSource& names);
 /// Changes extents by `resize`, along with the slices and the data that depend on them.
 void resize_extents(Block& block, const std::function<int64_t(int64_t)>& resize);
 
+/// Changes every extent, and every start, stop and size along an axis, by `move`.
+void move_positions(Block& block, const std::function<int64_t(int64_t)>& move);
+
 /// The extents that the text of the block spells out, largest first.
 std::vector<int64_t> extents_in(const Block& block);
 

@@ -40,6 +40,16 @@ Array as_result_of_body(Array array, const Allowance& allowance) {
   return widened(std::move(array), allowance.result_ulps, true, false, allowance.defines_nonfinite);
 }
 
+Array with_declared_error(Array result, Op op, const Accuracy& accuracy) {
+  const double absolute = accuracy.absolute_of(op, result.type.dtype);
+  for (int64_t i = 0; absolute > 0 && i < result.size(); ++i) {
+    result.set_radius(i, result.radius(i) + (std::isfinite(result.reals[i]) ? absolute : 0));
+  }
+  const auto ulps = accuracy.ulps.find(op);
+  return ulps == accuracy.ulps.end() ? std::move(result)
+                                     : widened(std::move(result), ulps->second, true, false, true);
+}
+
 void allow_tied_indices(const Compute& compute, const Array& operand, Array& result) {
   const AxisView view = signature_of(compute.op).keys.has(Key::Axis)
                             ? view_along(operand.type.shape, compute.attributes.axis)

@@ -36,7 +36,8 @@ Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy) : fast_math(acc
   const FloatFormat computed(traits_of(real).computed_in);
   const double steps = op == Op::Mul || op == Op::Div || op == Op::Sub ? accuracy.steps : 1;
   const double ulps = steps * accuracy.ulps_of(op);
-  correctly_rounded = ulps <= 0.5;
+  const double absolute = accuracy.absolute_of(op, dtype);
+  correctly_rounded = ulps <= 0.5 && absolute == 0;
   precision = stored.precision;
   largest = stored.max;
   smallest = std::max(stored.denorm_min, accuracy.flush_to_zero ? computed.min : 0);
@@ -52,7 +53,7 @@ Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy) : fast_math(acc
   relative = (ulps * computed.epsilon + own_ulps * Double::epsilon()) * (1 + storing) + storing;
   // The smallest normal double bounds every subnormal error, and keeps radii out of the slow
   // subnormal range of the processor.
-  underflow = std::max(smallest, Double::min()) * (1 + ulps);
+  underflow = std::max(smallest, Double::min()) * (1 + ulps) + absolute * (1 + storing);
 }
 
 Ball ball_divide(Ball left, Ball right, const Rounding& rounding) {

@@ -113,6 +113,7 @@ Array Interpreter::evaluate_composite(const Compute& compute,
     }
   }
   Array result = as_result_of_body(*inside[body.back().as<Compute>()->name], allowance);
+  result = with_declared_error(std::move(result), compute.op, accuracy_);
   if (allowance.any_tied_index) {
     allow_tied_indices(compute, *operands[0], result);
   }

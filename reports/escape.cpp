@@ -86,7 +86,7 @@ std::string escape_markdown(std::string_view text) {
   return escaped;
 }
 
-std::string fenced(std::string_view text) {
+std::string fenced(std::string_view text, std::string_view language) {
   size_t longest = 2;
   size_t run = 0;
   for (const char letter : text) {
@@ -94,7 +94,8 @@ std::string fenced(std::string_view text) {
     longest = std::max(longest, run);
   }
   const std::string fence(longest + 1, '`');
-  return fence + "\n" + printable(text) + (text.ends_with('\n') ? "" : "\n") + fence + "\n";
+  return fence + std::string(language) + "\n" + printable(text) +
+         (text.ends_with('\n') ? "" : "\n") + fence + "\n";
 }
 
 bool starts_formula(std::string_view cell) {

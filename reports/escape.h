@@ -20,7 +20,7 @@ std::string escape_path(std::string_view path);
 std::string escape_markdown(std::string_view text);
 
 /// A block of Markdown that nothing in `text` can close.
-std::string fenced(std::string_view text);
+std::string fenced(std::string_view text, std::string_view language = "");
 
 /// Whether a spreadsheet would run the cell as a formula, once any apostrophes are taken off it.
 bool starts_formula(std::string_view cell);

@@ -17,24 +17,21 @@ namespace {
 
 constexpr auto kExporters = std::to_array<Exporter>({
     {"accelerate", accelerate::declared, accelerate::write_program},
-    {"torch", python::declared, python::write_script, true},
-    {"torch-compile", python::declared, python::write_script, true},
-    {"cupy", python::declared, python::write_script, true},
-    {"jax", python::declared, python::write_script, true},
+    {"torch", python::declared, python::write_script},
+    {"torch-compile", python::declared, python::write_script},
+    {"cupy", python::declared, python::write_script},
+    {"jax", python::declared, python::write_script},
+    {"tinygrad", python::declared, python::write_script},
+    {"numpy", python::declared, python::write_script},
     {"sycl", sycl_backend::declared, sycl_backend::write_program},
     {"julia", julia::declared, julia::write_program},
 });
 
 }  // namespace
 
-const Exporter* find_exporter(const std::string& backend) {
-  const auto* found = std::ranges::find(kExporters, backend, &Exporter::backend);
-  return found == kExporters.end() ? nullptr : found;
-}
-
 const Exporter& exporter_for(const std::string& backend) {
-  const Exporter* found = find_exporter(backend);
-  if (found == nullptr) {
+  const auto* found = std::ranges::find(kExporters, backend, &Exporter::backend);
+  if (found == kExporters.end()) {
     std::vector<std::string_view> names;
     std::ranges::transform(kExporters, std::back_inserter(names), &Exporter::backend);
     throw InputError("cannot export to " + in_quotes(backend) + "; choose from " + join(names));

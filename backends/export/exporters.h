@@ -11,8 +11,10 @@ namespace gpufuzz {
 struct Exported {
   const Case& source;
   std::string runtime;
-  std::string device;              ///< As in NAME:DEVICE; empty for the runtime's GPU.
-  std::vector<Expected> expected;  ///< For each data set.
+  std::string device;               ///< As in NAME:DEVICE; empty for the runtime's GPU.
+  std::vector<Expected> expected;   ///< For each data set.
+  std::vector<std::string> worker;  ///< The command of the user's own, if that is to write it.
+  bool brief = false;  ///< It fails every time, so a few lines that run it once may do.
 };
 
 struct Exporter {
@@ -20,13 +22,9 @@ struct Exporter {
   /// What it can write, with the accuracy that its worker declares. It needs no runtime.
   Capabilities (*declared)(const std::string& runtime, const std::string& device);
   std::string (*write)(const Exported&);  ///< Throws InputError on what the runtime lacks.
-  bool python = false;                    ///< Its programs are scripts, which a campaign can run.
 };
 
-/// For a NAME without a device. Null if there is none.
-const Exporter* find_exporter(const std::string& backend);
-
-/// The same. Throws InputError if there is none.
+/// For a NAME without a device. Throws InputError if there is none.
 const Exporter& exporter_for(const std::string& backend);
 
 /// Comment lines that say what the case is and what it was seen with.

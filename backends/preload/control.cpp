@@ -84,6 +84,7 @@ void Control::begin_run(const RunPlan& plan) {
                      .describe_actions = plan.describe_actions,
                      .trace_memory = plan.trace_memory,
                      .watch_host = plan.watch_host,
+                     .count_pinned_copies = plan.count_pinned_copies,
                      .trace_capacity = trace_capacity_,
                      .stall_rule_count = plan.stall_rules.size()};
   StallRule* end = std::ranges::copy(plan.stall_rules, shared.stall_rules()).out;
@@ -115,7 +116,8 @@ RunCounts Control::end_run() {
           .processes = shared[Counter::kProcesses],
           .checked_kernels = shared[Counter::kCheckedKernels],
           .checked_copies = shared[Counter::kCheckedCopies],
-          .timings = shared[Counter::kTimings]};
+          .timings = shared[Counter::kTimings],
+          .pinned_copies = shared[Counter::kPinnedCopies]};
 }
 
 Trace Control::trace() const {
@@ -150,6 +152,11 @@ std::string Control::warning() const {
                        : "the driver has functions that are newer than gpufuzz, and whatever goes "
                          "through them gets no stress: " +
                              join(names);
+}
+
+void Control::forget_failure() {
+  shared_->failure[0] = 0;
+  shared_->failed = false;
 }
 
 std::string Control::failure() const {

@@ -22,7 +22,8 @@ struct RunPlan {
   std::vector<StallRule> stall_rules;  ///< At most kMaxStallRules.
   bool describe_actions = false;
   bool trace_memory = false;
-  bool watch_host = true;  ///< See Settings.
+  bool watch_host = true;  ///< See Settings, also for the next.
+  bool count_pinned_copies = false;
 };
 
 struct RunCounts {
@@ -39,9 +40,10 @@ struct RunCounts {
   uint64_t heaps_shrunk = 0;
   uint64_t streams_used = 0;     ///< A bit for each of the first 64 stream numbers.
   uint64_t processes = 0;        ///< Those that first used the driver in this run.
-  uint64_t checked_kernels = 0;  ///< See Counter, for these three.
+  uint64_t checked_kernels = 0;  ///< See Counter, for these four.
   uint64_t checked_copies = 0;
   uint64_t timings = 0;
+  uint64_t pinned_copies = 0;
 };
 
 /// What the library wrote down during a run.
@@ -77,12 +79,15 @@ class Control {
 
   RunCounts end_run();
 
-  /// The trace since begin_run. Each text is written once a process, so this suits processes that
-  /// live for one run.
+  /// The trace since begin_run. Each text is written once, so this suits processes that live for
+  /// one run, or that call gpufuzz_settle between runs.
   Trace trace() const;
 
   /// Why the library could not do its work, or nothing.
   std::string failure() const;
+  bool checker_is_missing() const { return shared_->checker_missing; }
+  /// Makes room for the next failure. The processes must be idle.
+  void forget_failure();
 
   /// A warning that names the functions which the child has asked for and which are too new to be
   /// wrapped, or nothing.

@@ -69,6 +69,8 @@ class Observer {
   }
   virtual Result free_pinned(void* /*address*/, const Call& call) { return call(); }
 
+  /// Reports on all work that has finished, before it returns.
+  virtual void catch_up() {}
   /// The process is about to end.
   virtual void finish() {}
   /// The context has ended.

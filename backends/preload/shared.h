@@ -67,6 +67,7 @@ struct Settings {
   bool describe_actions = false;  ///< Traces stacks, and the launches behind each hold.
   bool trace_memory = false;
   bool watch_host = true;  ///< The race checker sees the host's accesses to pinned memory too.
+  bool count_pinned_copies = false;  ///< That costs each copy two calls of the driver.
   uint64_t trace_capacity = 0;
   uint64_t stall_rule_count = 0;
 };
@@ -88,6 +89,7 @@ enum class Counter : uint8_t {
   kCheckedKernels,  ///< By the race checker, with those of graphs.
   kCheckedCopies,   ///< Memsets count too.
   kTimings,         ///< How often the program asked for the time between two events.
+  kPinnedCopies,    ///< The asynchronous ones, if the settings ask for that.
   kCount
 };
 
@@ -148,6 +150,8 @@ struct Shared {
   std::atomic<int64_t> unchecked;
   std::array<Account, 256> accounts;
   std::atomic<bool> failed;
+  /// The race checker was asked for and could not start, for the reason in `failure`.
+  std::atomic<bool> checker_missing;
   std::array<char, 512> failure;
   /// Functions that are too new to be wrapped, each between blanks, as far as there is room.
   std::array<char, 1024> unwrapped;

@@ -226,7 +226,8 @@ std::optional<std::filesystem::path> find_companion(const std::filesystem::path&
   const auto beside = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   // The first is a build folder, and the others follow cmake/install.cmake.
   for (const auto& folder :
-       {beside, beside.parent_path() / "libexec/gpufuzz", beside.parent_path() / "share/gpufuzz"}) {
+       {beside, beside.parent_path() / "libexec/gpufuzz", beside.parent_path() / "share/gpufuzz",
+        beside.parent_path() / "share/doc/gpufuzz"}) {
     if (std::error_code ignored; std::filesystem::exists(folder / name, ignored)) {
       return folder / name;
     }

@@ -7,6 +7,9 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
+/// Eight ULPs of a bf16 at 1. With more, most values that cases hold would pass for each other.
+constexpr double kLargestAbsoluteError = 0x1p-4;
+
 Json reply_json(const Capabilities& declared) {
   Json ops = Json::object();
   for (const Op op : all_of<Op>()) {
@@ -17,6 +20,10 @@ Json reply_json(const Capabilities& declared) {
   Json ulps = Json::object();
   for (const auto& [op, error] : declared.accuracy.ulps) {
     ulps[name_of(op)] = error;
+  }
+  Json absolute = Json::object();
+  for (const auto& [where, error] : declared.accuracy.absolute) {
+    absolute[name_of(where.first)][name_of(where.second)] = error;
   }
   return {{"type", "hello"},
           {"protocol", kProtocol},
@@ -34,6 +41,7 @@ Json reply_json(const Capabilities& declared) {
           {"stress", declared.stress.names()},
           {"driver_stress", declared.driver_stress.names()},
           {"ulps", ulps},
+          {"absolute_error", absolute},
           {"flush_to_zero", declared.accuracy.flush_to_zero},
           {"fast_math", declared.accuracy.fast_math},
           {"reassociates", declared.accuracy.reassociates},
@@ -49,6 +57,7 @@ Json reply_json(const Capabilities& declared) {
           {"gpu_jobs", declared.gpu_jobs},
           {"shared_memory", declared.shared_memory},
           {"checks_races", declared.checks_races},
+          {"exports", declared.exports},
           {"in_flight", declared.in_flight},
           {"rounds", declared.rounds},
           {"pack", declared.pack},
@@ -108,6 +117,32 @@ Duration seconds_under(const Json& json, const char* key, Duration usual) {
   return std::chrono::duration_cast<Duration>(seconds);
 }
 
+/// Each op has a number for every float type, or an object with one for some of them.
+auto decode_absolute_errors(const Json& ops) {
+  std::map<std::pair<Op, DType>, double> errors;
+  for (const auto& entry : ops.items()) {
+    Json by_type = entry.value();
+    if (!by_type.is_object()) {
+      by_type = Json::object();
+      for (const DType dtype : all_of<DType>()) {
+        if (is_float(dtype)) {
+          by_type[name_of(dtype)] = entry.value();
+        }
+      }
+    }
+    for (const auto& error : by_type.items()) {
+      const auto dtype = parse_named<DType>(error.key());
+      const double bound = error.value().get<double>();
+      if (!is_float(dtype) || !(0 <= bound && bound <= kLargestAbsoluteError)) {
+        throw InputError("the absolute_error of " + in_quotes(entry.key()) +
+                         " must be from 0 to 0.0625, and for a float type");
+      }
+      errors[{parse_named<Op>(entry.key()), dtype}] = bound;
+    }
+  }
+  return errors;
+}
+
 Accuracy decode_accuracy(const Json& json) {
   Accuracy accuracy{{},
                     json.value("flush_to_zero", false),
@@ -119,6 +154,7 @@ Accuracy decode_accuracy(const Json& json) {
     accuracy.ulps[parse_named<Op>(entry.key())] =
         number_within(ulps, entry.key().c_str(), 0, 0.5, 1024);
   }
+  accuracy.absolute = decode_absolute_errors(json.value("absolute_error", Json::object()));
   return accuracy;
 }
 
@@ -161,6 +197,7 @@ Capabilities decode_hello(const Json& json) {
   declared.footprint = bytes_under(json, "footprint");
   declared.gpu_jobs = whole_number(json.value("gpu_jobs", Json(declared.gpu_jobs)));
   declared.checks_races = json.value("checks_races", false);
+  declared.exports = json.value("exports", false);
   declared.shared_memory = json.value("shared_memory", false);
   declared.in_flight = static_cast<size_t>(number_within(json, "in_flight", 1, 1, 64));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));

@@ -6,13 +6,16 @@
 namespace gpufuzz::python {
 namespace {
 
-/// Starts the worker with a request in a file, as backends/python/export.py describes.
-std::string ask(const std::string& runtime, const char* verb, const Json& request) {
-  std::vector<std::string> command = python_worker(runtime);
-  command.emplace_back(verb);
-  const Captured answer = run_captured({command}, dump_json(request), std::chrono::minutes(1));
+/// A runtime that is imported only to write a script may still be slow to load.
+constexpr auto kExportDeadline = std::chrono::minutes(2);
+
+/// Starts the worker with a request on its standard input, as docs/protocol.md describes.
+std::string ask(Launch worker, const char* flag, const Json& request) {
+  const std::string name = join(worker.command, " ");
+  worker.command.emplace_back(flag);
+  const Captured answer = run_captured(std::move(worker), dump_json(request), kExportDeadline);
   if (answer.ending != Ending{}) {
-    throw EnvironmentError("the exporter for " + runtime +
+    throw EnvironmentError("the exporter " + in_quotes(name) +
                            " failed: " + one_line(split(trim(answer.errors), '\n').back()));
   }
   return answer.output;
@@ -53,17 +56,35 @@ Json output_json(const NamedArray& output) {
           {"radii", radii}};
 }
 
+std::string device_or_first(const std::string& runtime, const std::string& device) {
+  return device.empty() ? backend_specs(runtime).front().start.device : device;
+}
+
+Script decode_script(const Json& json) {
+  Script script{json.at("script"), json.value("python", python_program())};
+  script.product = json.value("product", "");
+  script.compiler = json.value("compiler", "");
+  script.calls = json.value("calls", script.calls);
+  script.types = json.value("types", script.types);
+  script.modes = json.value("modes", script.modes);
+  script.environment = json.value("environment", "");
+  return script;
+}
+
 }  // namespace
 
 Capabilities declared(const std::string& runtime, const std::string& device) {
-  return std::get<Capabilities>(decode_reply(ask(runtime, "declare", {{"device", device}})));
+  const Json request{{"device", device_or_first(runtime, device)}};
+  return std::get<Capabilities>(decode_reply(ask({python_worker(runtime)}, "--declare", request)));
 }
 
-std::string write_script(const Exported& exported) {
+Script describe_script(const Exported& exported) {
   const Program& program = exported.source.program;
-  Json request{{"device", exported.device},
+  const bool is_own = !exported.worker.empty();
+  Json request{{"device", is_own ? "" : device_or_first(exported.runtime, exported.device)},
                {"careless", exported.source.header.careless},
-               {"comment", comment_on(exported, "# ")},
+               {"brief", exported.brief},
+               {"notes", join(exported.source.header.notes, "\n")},
                {"preload", preload_command()},
                {"program", Json::parse("{" + encode_program(program) + "}")}};
   for (size_t i = 0; i < exported.expected.size(); ++i) {
@@ -76,7 +97,17 @@ std::string write_script(const Exported& exported) {
     }
     request["data_sets"].push_back(std::move(data_set));
   }
-  return ask(exported.runtime, "export", request);
+  const Launch worker = is_own ? Launch{exported.worker, with_python_kit({})}
+                               : Launch{python_worker(exported.runtime)};
+  // A runtime may print a greeting when it is imported.
+  const std::string printed = ask(worker, "--export", request);
+  try {
+    return decode_message(split(trim(printed), '\n').back(), decode_script);
+  } catch (const ProtocolError& error) {
+    throw EnvironmentError(std::string("the exporter's answer is unusable: ") + error.what());
+  }
 }
+
+std::string write_script(const Exported& exported) { return describe_script(exported).text; }
 
 }  // namespace gpufuzz::python

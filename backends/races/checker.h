@@ -39,6 +39,8 @@ class Checker {
   /// then taken to come after all work that was queued before the host saw it pass.
   void wait_for_value(Id thread, const StreamName& stream, uint64_t address, ValueTest test);
 
+  /// Later timelines start here.
+  void forget_history() { history_.clear(); }
   /// Adds a step that touches no memory to the timeline.
   void note(Request request);
 

@@ -4,14 +4,15 @@ It keeps each case's compiled function and inputs. After the last case it calls 
 loop, and writes the cases a second to the file: of all, and of those that capture no graph.
 """
 
-import importlib
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-BACKENDS = Path(__file__).resolve().parents[2] / "backends"
+from gpufuzz.core.worker import Worker
+from gpufuzz.torch import WORKER
+
 SECONDS = 2
 
 
@@ -25,7 +26,7 @@ def rate_of(calls: list[Callable[[], object]]) -> float:
 
 
 def start_timed(options: Any, cases: int, file: Path) -> Any:
-    runtime = importlib.import_module("torch_runtime").start(options)
+    runtime: Any = WORKER.start_runtime(options)
     prepare = runtime.prepare
     calls: list[Callable[[], object]] = []
     plain_calls: list[Callable[[], object]] = []
@@ -56,11 +57,8 @@ def start_timed(options: Any, cases: int, file: Path) -> Any:
 
 def main() -> None:
     device, cases, file = sys.argv[1:]
-    sys.path[:0] = [str(BACKENDS / "python"), str(BACKENDS / "torch")]
-    writer = importlib.import_module("torch_writer").TorchWriter
-    importlib.import_module("serving").serve(
-        "torch", writer, lambda options: start_timed(options, int(cases), Path(file)), device
-    )
+    timed = Worker(WORKER.writer, lambda options: start_timed(options, int(cases), Path(file)))
+    timed.main("torch", [], device)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ CommandLine::CommandLine() {
        {add_run_command, add_reduce_command, add_replay_command, add_races_command,
         add_exec_command, add_gen_command, add_import_command, add_eval_command, add_check_command,
         add_export_command, add_corpus_command, add_merge_command, add_selftest_command,
-        add_doctor_command}) {
+        add_doctor_command, add_help_command, add_completion_command, add_serve_tests_command}) {
     add_command(*this);
   }
   add_examples(app_);

@@ -61,5 +61,11 @@ void add_corpus_command(CommandLine& line);
 void add_merge_command(CommandLine& line);
 void add_selftest_command(CommandLine& line);
 void add_doctor_command(CommandLine& line);
+void add_help_command(CommandLine& line);
+void add_completion_command(CommandLine& line);
+void add_serve_tests_command(CommandLine& line);
+
+/// What `gpufuzz help` can print.
+std::vector<std::string> manual_page_names();
 
 }  // namespace gpufuzz

@@ -26,10 +26,28 @@ std::string describe_versions(const Capabilities& backend) {
   return join(versions);
 }
 
+struct DoctorFlags {
+  TargetFlags target;
+  Flag op;
+  Flag skip_op;
+};
+
+/// Which ops an examination covers.
+struct Scope {
+  Ops only;  ///< If it is not empty, whole programs are left out too.
+  Ops skipped;
+
+  bool covers(Op op) const { return (only.empty() || only.has(op)) && !skipped.has(op); }
+};
+
 class Examination {
  public:
-  Examination(Target& target, size_t jobs, Console& console)
-      : backend_(target.capabilities()), runners_(target.make_runners(jobs)), console_(console) {}
+  Examination(Target& target, Scope scope, size_t jobs, Console& console)
+      : target_(target),
+        backend_(target.capabilities()),
+        scope_(scope),
+        runners_(target.make_runners(jobs)),
+        console_(console) {}
 
   int run() {
     check_transfers();
@@ -39,11 +57,13 @@ class Examination {
       std::atomic<size_t> next{0};
       in_parallel(runners_.size(), [&](size_t lane) {
         for (size_t i = 0; (i = next++) < ops.size();) {
-          check_op(*runners_[lane], ops[i]);
+          if (scope_.covers(ops[i])) {
+            check_op(*runners_[lane], ops[i]);
+          }
         }
       });
     }
-    if (faults_ == 0) {
+    if (faults_ == 0 && scope_.only.empty()) {
       check_programs();
     }
     console_.say(faults_ == 0 ? "the worker got nothing wrong"
@@ -52,8 +72,9 @@ class Examination {
   }
 
  private:
-  /// Reports a failure along with a small case that shows it.
+  /// Reports a failure along with a small case that shows it, and that has what is `required`.
   bool passes(Runner& runner, const std::string& what, const Case& tried,
+              const std::function<bool(const Program&)>& required = {},
               StressCounts* counts = nullptr) {
     if (interrupted()) {
       throw EnvironmentError("the examination was interrupted");
@@ -67,15 +88,18 @@ class Examination {
     }
     CaseSubject subject({&runner}, backend_);
     const Tester tester(subject, {*verdict.kind}, Deadline::after(std::chrono::seconds(3)));
-    const CaseCandidates candidates(subject, *verdict.kind);
+    CaseCandidates candidates(subject, *verdict.kind);
+    candidates.required = required;
     Reducer<Case> reducer(candidates.start_from(tried), {1, 1, verdict}, candidates, tester);
     reducer.shrink();
     const Verdict shown = runner.run(Trial(reducer.best(), backend_), {});
     std::string text = fmt::format("WRONG  {}: {}: {}", what, name_of(*verdict.kind),
                                    (shown.kind ? shown : verdict).detail);
-    const std::string program = print_program((shown.kind ? reducer.best() : tried).program);
-    for (const std::string_view line : split(trim(program), '\n')) {
-      text += fmt::format("\n         {:.100}", line);
+    // It is printed whole, so that it can be saved and given to replay or export as it stands.
+    const std::string whole =
+        print_case({target_.header(), {}, (shown.kind ? reducer.best() : tried).program});
+    for (const std::string_view line : split(trim(whole), '\n')) {
+      text += line.empty() ? "" : fmt::format("\n         {}", line);
     }
     console_.say(text);
     ++faults_;
@@ -96,11 +120,18 @@ class Examination {
   }
 
   bool passes_op(Runner& runner, Op op, DType dtype, int& tried) {
+    const auto has_op = [&](const Program& program) {
+      bool found = false;
+      for_each<Compute>(program.statements,
+                        [&](const Compute& it) { found |= it.op == op && it.subject == dtype; });
+      return found;
+    };
     Random random(static_cast<uint64_t>(op));
     for (int draws = 0; tried < cases_per_check_ && draws < kDrawsPerCheck; ++draws) {
       if (auto program = single_op_program(random, backend_, op, dtype)) {
         ++tried;
-        if (!passes(runner, name_of(op) + " " + name_of(dtype), {.program = std::move(*program)})) {
+        if (!passes(runner, name_of(op) + " " + name_of(dtype), {.program = std::move(*program)},
+                    has_op)) {
           return false;
         }
       }
@@ -133,12 +164,13 @@ class Examination {
     }
     for (const StressModes plan : plans) {
       const std::string what = plan.empty() ? "whole programs" : "stress " + plan.names()[0];
-      const CaseSource source({.backend = backend_, .stress = plan}, 1);
+      const GenerationChoice choice{.stress = plan, .skipped_ops = scope_.skipped};
+      const CaseSource source(choice.for_backend(backend_), 1);
       StressCounts counts;
       const auto took_effect = [&] { return plan.empty() || counts[plan.values()[0]] > 0; };
       bool right = true;
       for (int i = 0; right && i < (took_effect() ? cases_per_mode_ : kMostCasesPerMode); ++i) {
-        right = passes(*runners_[0], what, source(i).generated, &counts);
+        right = passes(*runners_[0], what, source(i).generated, {}, &counts);
       }
       if (right && !took_effect()) {
         ++faults_;
@@ -149,7 +181,9 @@ class Examination {
     }
   }
 
+  const Target& target_;
   const Capabilities& backend_;
+  Scope scope_;
   // Fewer where each case is a compilation.
   int cases_per_check_ = backend_.pack > 0 ? 1 : backend_.rounds > 1 ? 2 : 12;
   int cases_per_mode_ = backend_.pack > 0 ? 3 : 100;
@@ -190,20 +224,33 @@ int list_backends(Console& console) {
   return working > 0 ? kNothingNew : throw EnvironmentError("no backend works on this machine");
 }
 
-int run_doctor(const TargetFlags& flags, Console& console) {
+int run_doctor(const DoctorFlags& all_flags, Console& console) {
+  const TargetFlags& flags = all_flags.target;
+  const Scope scope{ops_flag("--op", all_flags.op), ops_flag("--skip-op", all_flags.skip_op)};
   const TargetChoice choice = flags.choice();
   stop_waiting_after_interrupts();
   if (!flags.backend && !flags.worker) {
+    if (all_flags.op || all_flags.skip_op) {
+      throw InputError("--op and --skip-op need --backend or --worker");
+    }
     return list_backends(console);
   }
   Target target(choice);
+  for (const Op op : scope.only.values()) {
+    if (target.capabilities().ops[static_cast<size_t>(op)].empty()) {
+      throw InputError("--op: " + target.name() + " does not declare " + name_of(op));
+    }
+    if (scope.skipped.has(op)) {
+      throw InputError("--op and --skip-op both name " + name_of(op));
+    }
+  }
   console.say("examining " + target.label() + " (" + describe_versions(target.capabilities()) +
               ")");
   // Ops come out of order with several workers, which pays only where each check is a compilation.
   constexpr size_t kMostJobs = 4;
   const size_t jobs = flags.job_count().value_or(
       target.capabilities().rounds > 1 ? std::min(target.default_jobs(), kMostJobs) : 1);
-  return Examination(target, jobs, console).run();
+  return Examination(target, scope, jobs, console).run();
 }
 
 }  // namespace
@@ -211,7 +258,9 @@ int run_doctor(const TargetFlags& flags, Console& console) {
 void add_doctor_command(CommandLine& line) {
   const auto [doctor, flags] =
       line.add("doctor", "List the backends that work, or examine one op by op", run_doctor);
-  add_target_flags(doctor, *flags);
+  add_target_flags(doctor, flags->target);
+  add_option(doctor, "--op", flags->op, "a,b", "Examine only these ops");
+  add_option(doctor, "--skip-op", flags->skip_op, "a,b", "Ops to leave out");
 }
 
 }  // namespace gpufuzz

@@ -37,11 +37,17 @@ constexpr auto kExamples = std::to_array<Example>({
     {"eval", "eval found.case --json", "print the expected values"},
     {"check", "check found.case --outputs got.json", "judge values from elsewhere"},
     {"export", "export a.case --to accelerate -o Main.hs", "write a program for a bug report"},
+    {"export", "export a.case --worker 'python3 mine.py'",
+     "the same for a worker built on the kit"},
     {"corpus", "corpus add mismatch-3fa9c1d2 --link URL", "make a finding known"},
     {"corpus", "corpus list", "print the known bugs"},
     {"selftest", "selftest --backend builtin:sim", "find every planted fault"},
     {"doctor", "doctor", "list the backends that work"},
     {"doctor", "doctor --worker 'python3 worker.py'", "examine a worker of your own"},
+    {"doctor", "doctor --backend tinygrad --op rem,pad", "examine only these ops"},
+    {"help", "help", "list the pages of the manual", true},
+    {"help", "help pytest", "read how to check a test suite"},
+    {"completion", "completion bash", "to be read by: source <(gpufuzz completion bash)"},
 });
 
 /// Those of a command, or of the front page if `command` is empty.

@@ -57,6 +57,10 @@ std::optional<uint64_t> whole_flag(const char* name, const Flag& flag, uint64_t 
   });
 }
 
+Ops ops_flag(const char* name, const Flag& flag) {
+  return parse_flag(name, flag, parse_set<Op>).value_or(Ops());
+}
+
 std::optional<Duration> duration_flag(const char* name, const Flag& flag) {
   return parse_flag(name, flag, parse_duration);
 }
@@ -84,7 +88,7 @@ GenerationChoice GenerationFlags::choice() const {
       .statements = whole_flag("--statements", statements, 1, kMostStatements),
       .elements = whole_flag("--elements", elements, 1, kMostElements),
       .pack = whole_flag("--pack", pack, 1, kMostPacked),
-      .skipped_ops = parse_flag("--skip-op", skip_op, parse_set<Op>).value_or(Ops()),
+      .skipped_ops = ops_flag("--skip-op", skip_op),
       .recipes = !no_recipes};
   const auto in_all =
       static_cast<uint64_t>(chosen.statements.value_or(16) * chosen.pack.value_or(1));

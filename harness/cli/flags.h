@@ -84,6 +84,8 @@ struct CampaignFlags {
 };
 
 std::optional<uint64_t> whole_flag(const char* name, const Flag& flag, uint64_t low, uint64_t high);
+/// Empty if the flag was not given.
+Ops ops_flag(const char* name, const Flag& flag);
 std::optional<Duration> duration_flag(const char* name, const Flag& flag);
 
 }  // namespace gpufuzz

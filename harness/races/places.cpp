@@ -90,6 +90,9 @@ void add_python_frames(Place& place, const std::string& stack, const fs::path& d
     if (!std::regex_match(text, parts, frame)) {
       continue;
     }
+    if (!place.own.empty() && is_test_runner(text)) {
+      return;
+    }
     if (is_framework_source(parts[1])) {
       if (place.own.empty() && place.through.size() < kMostFrameworkFrames) {
         place.through.push_back(text);

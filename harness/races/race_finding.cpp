@@ -40,24 +40,31 @@ std::string RaceFinding::describe(const Setup& setup) const {
 
 CheckedRun run_checked(const Setup& setup, const Actions& actions,
                        std::span<const KnownSchedule> known) {
-  CheckedRun checked{run_once(setup, actions, {setup.timeout.value_or(Duration::max())})};
-  const Run& run = checked.run;
+  Run run = run_once(setup, actions, {setup.timeout.value_or(Duration::max())});
   require_cuda_use(setup, run);
   if (run.counts.checked_kernels + run.counts.checked_copies == 0) {
     throw EnvironmentError(in_quotes(setup.command.front()) +
                            " queued no work on the GPU, so nothing was checked" +
                            (run.succeeded() ? "" : " (" + run.describe_end() + ")"));
   }
+  if (patched_no_kernel(run.counts, preload::unseen_in(run.trace))) {
+    throw EnvironmentError(in_quotes(setup.command.front()) + " was not checked, since " +
+                           kPatchedNoKernel);
+  }
+  return sort_races(std::move(run), setup, known);
+}
+
+bool patched_no_kernel(const preload::RunCounts& counts, const preload::UnseenWork& unseen) {
   uint64_t unpatched = 0;
-  for (const auto& [work, launches] : preload::unseen_in(run.trace)) {
+  for (const auto& [work, launches] : unseen) {
     unpatched += work.second == preload::Unseen::kUnpatched ? launches : 0;
   }
-  if (unpatched > 0 && unpatched == run.counts.checked_kernels) {
-    throw EnvironmentError(in_quotes(setup.command.front()) +
-                           " was not checked, since NVIDIA's Sanitizer library could patch none of "
-                           "its kernels; use a version of it that knows this GPU and this driver");
-  }
-  std::vector<preload::TracedRace> all = preload::races_in(run.trace);
+  return unpatched > 0 && unpatched == counts.checked_kernels;
+}
+
+CheckedRun sort_races(Run run, const Setup& setup, std::span<const KnownSchedule> known) {
+  CheckedRun checked{std::move(run)};
+  std::vector<preload::TracedRace> all = preload::races_in(checked.run.trace);
   std::stable_partition(all.begin(), all.end(),
                         [](const auto& it) { return !it.race.across_threads; });
   for (preload::TracedRace& traced : all) {

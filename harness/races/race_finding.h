@@ -35,6 +35,14 @@ struct CheckedRun {
 CheckedRun run_checked(const Setup& setup, const Actions& actions,
                        std::span<const KnownSchedule> known = {});
 
+/// Makes one finding of each pair of places in a run's trace.
+CheckedRun sort_races(Run run, const Setup& setup, std::span<const KnownSchedule> known);
+
+bool patched_no_kernel(const preload::RunCounts& counts, const preload::UnseenWork& unseen);
+constexpr const char* kPatchedNoKernel =
+    "NVIDIA's Sanitizer library could patch none of its kernels; use a version of it that knows "
+    "this GPU and this driver";
+
 /// Throws InputError if the command failed, since the absence of races then means little.
 void require_whole_run(const Setup& setup, const Run& run);
 

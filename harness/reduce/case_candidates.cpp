@@ -103,7 +103,8 @@ Case CaseCandidates::start_from(Case failing) const {
 }
 
 std::optional<Experiment> CaseCandidates::prepare(Case& candidate) const {
-  return subject_.prepare(candidate);
+  std::optional<Experiment> experiment = subject_.prepare(candidate);
+  return !required || required(candidate.program) ? std::move(experiment) : std::nullopt;
 }
 
 std::string CaseCandidates::text_of(const Case& candidate) const { return print_case(candidate); }

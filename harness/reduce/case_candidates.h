@@ -18,6 +18,9 @@ class CaseCandidates final : public Candidates<Case> {
   /// A validated case as the first candidate, without the stress that the backend lacks.
   Case start_from(Case failing) const;
 
+  /// If it is set, no candidate is run that lacks what it asks for.
+  std::function<bool(const Program&)> required;
+
   std::optional<Experiment> prepare(Case& candidate) const override;
   std::string text_of(const Case& candidate) const override;
   Case as_stored(const Case& candidate) const override;

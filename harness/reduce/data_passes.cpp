@@ -86,6 +86,25 @@ void shrink_extent(const Edit& edit) {
   resize_extents(edit.block(), [&](int64_t extent) { return extent == from ? to : extent; });
 }
 
+/// An axis that is cut near its ends, as by x[1:-2] and x[2:-1], has extents and bounds that differ
+/// by a few. Changing one of them alone makes the program invalid, or another program.
+constexpr std::array<int64_t, 6> kShortAxes{65, 33, 16, 8, 4, 3};
+
+size_t count_middle_cuts(const Program& program) {
+  return extents_in(program.statements).size() * kShortAxes.size();
+}
+
+/// Takes a stretch out of the middle of an axis, so all that is near its end moves with the end.
+void cut_middle(const Edit& edit) {
+  const int64_t from = extents_in(edit.block())[edit.first / kShortAxes.size()];
+  const int64_t to = kShortAxes[edit.first % kShortAxes.size()];
+  if (to < from) {
+    const int64_t least_moved = std::max(from - to + 1, from / 2 + 1);
+    move_positions(edit.block(),
+                   [&](int64_t at) { return at >= least_moved ? at - (from - to) : at; });
+  }
+}
+
 size_t count_axes(const Program& /*program*/) { return limits::kRank; }
 
 void remove_axis(const Edit& edit) {
@@ -168,6 +187,7 @@ std::span<const ProgramPass> data_passes() {
   static constexpr auto kPasses = std::to_array<ProgramPass>({
       {"lower starts", count_start_changes, lower_start, false},
       {"shrink extents", count_extent_changes, shrink_extent, false},
+      {"cut the middle", count_middle_cuts, cut_middle, false},
       {"remove axes", count_axes, remove_axis, false},
       {"simplify types", count_dtype_changes, simplify_dtype, false},
       {"simplify data", count_values, simplify_data, true},

@@ -79,6 +79,10 @@ std::string Run::describe_end() const {
   return ending->describe() + (said.empty() ? "" : ": " + said);
 }
 
+preload::RunPlan plan_for(const Setup& setup, const Actions& actions) {
+  return steering_for(setup, actions).plan;
+}
+
 Run run_once(const Setup& setup, const Actions& actions, const RunOptions& options) {
   Steering steering = steering_for(setup, actions);
   steering.plan.trace_memory = options.trace_memory;

@@ -39,6 +39,9 @@ struct RunOptions {
   bool trace_memory = false;
 };
 
+/// What the preloaded library is to do, except for shrinking the device heap.
+preload::RunPlan plan_for(const Setup& setup, const Actions& actions);
+
 /// Throws EnvironmentError if the command cannot start or the library fails. Under the race
 /// checker, Ctrl-C only ends the run early, since what was found by then stands.
 Run run_once(const Setup& setup, const Actions& actions, const RunOptions& options);

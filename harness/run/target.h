@@ -42,6 +42,8 @@ class Target {
   const std::string& name() const { return capabilities_.name; }
   /// The name, with any faults and controls that are switched on.
   std::string label() const;
+  /// The command of the user's own worker, or "".
+  const std::string& own_worker() const { return choice_.worker; }
   /// Why a GPU was passed over, if one was.
   const std::string& passed_over() const { return passed_over_; }
 

@@ -41,7 +41,8 @@ Worker::Worker(const WorkerSpec& spec)
       is_checked_(spec.preload && spec.start.races),
       log_(make_memory_file()) {
   fcntl(log_.get(), F_SETFL, O_APPEND);
-  Environment added = spec.environment;
+  Environment added =
+      spec.backend == kOwnWorker ? with_python_kit(spec.environment) : spec.environment;
   if (is_checked_) {
     try {
       added.merge(preload::race_checker_environment(spec.command.front()));

@@ -151,8 +151,8 @@ std::string replay_command(const std::filesystem::path& folder) {
   return replay_command_for(folder / kReducedScheduleFile, "");
 }
 
-Draft draft_of(const ExecFinding& finding, const CommandSubject& subject,
-               const std::filesystem::path& folder, const std::filesystem::path& file) {
+Draft draft_of(const ExecFinding& finding, const Setup& setup, const std::filesystem::path& folder,
+               const std::filesystem::path& file) {
   const Signature signature = signature_of(finding);
   return {{.id = schedule_id(signature),
            .reduced = file,
@@ -163,9 +163,8 @@ Draft draft_of(const ExecFinding& finding, const CommandSubject& subject,
            .signature = print_signature(signature)},
           finding.failure,
           finding.measured,
-          format_schedule({subject.setup(), finding.original}),
-          format_schedule({subject.setup(), finding.reduced}) + "# " + signature_note(signature) +
-              "\n"};
+          format_schedule({setup, finding.original}),
+          format_schedule({setup, finding.reduced}) + "# " + signature_note(signature) + "\n"};
 }
 
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
@@ -177,7 +176,7 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
                   .time_spent = outcome.time_spent};
   summary.families["exec"].cases = outcome.stressed_runs;
   if (const auto& finding = outcome.finding) {
-    Draft draft = draft_of(*finding, subject, folder, kReducedScheduleFile);
+    Draft draft = draft_of(*finding, subject.setup(), folder, kReducedScheduleFile);
     draft.finding.original = kOriginalScheduleFile;
     draft.attachments = {{{"standard output", kFailedOutFile}, finding->failure.command->out},
                          {{"standard error", kFailedErrFile}, finding->failure.command->err}};
@@ -193,7 +192,7 @@ void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,
   for (const ExecFinding& known : outcome.known) {
     const std::string name =
         "known-" + std::to_string(&known - outcome.known.data() + 1) + ".schedule";
-    Draft draft = draft_of(known, subject, folder, name);
+    Draft draft = draft_of(known, subject.setup(), folder, name);
     draft.finding.original = name;
     draft.finding.known = true;
     draft.cite(*known.row);

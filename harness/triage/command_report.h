@@ -51,8 +51,8 @@ std::string describe_outcome(const Outcome& outcome, const CommandSubject& subje
 std::string replay_command(const std::filesystem::path& folder);
 
 /// The finding, with its reduced schedule under the name `file`.
-Draft draft_of(const ExecFinding& finding, const CommandSubject& subject,
-               const std::filesystem::path& folder, const std::filesystem::path& file);
+Draft draft_of(const ExecFinding& finding, const Setup& setup, const std::filesystem::path& folder,
+               const std::filesystem::path& file);
 
 /// Can be called again as the outcome improves.
 void write_outcome(const std::filesystem::path& folder, const Outcome& outcome,

@@ -3,13 +3,25 @@
 #include <filesystem>
 #include <string>
 
-#include "program/case.h"
+#include "backends/python/export.h"
 
 namespace gpufuzz {
 
-/// A standalone program for NAME[:DEVICE] that runs the case, which was read from `path`, and exits
-/// with 1 if it sees the bug. The runtime need not be installed. Throws InputError.
+/// Who writes a standalone program.
+struct ExportChoice {
+  std::string backend;  ///< NAME[:DEVICE], unless there is a `worker`.
+  std::string worker;   ///< The command of the user's own, which has `declared` that it exports.
+  const Capabilities* declared = nullptr;
+  bool full = false;  ///< Even a small case that always fails gets repeated runs.
+};
+
+/// A standalone program that runs the case, which was read from `path`, and exits with 1 if it sees
+/// the bug. The runtime of a backend need not be installed. Throws InputError.
 std::string export_case(const Case& read, const std::filesystem::path& path,
-                        const std::string& backend);
+                        const ExportChoice& choice);
+
+/// The same for a worker that declares `exports`, with what a report on the script needs.
+python::Script export_script(const Case& read, const std::filesystem::path& path,
+                             const ExportChoice& choice);
 
 }  // namespace gpufuzz

@@ -2,28 +2,20 @@
 
 #include <fmt/format.h>
 
-#include "backends/export/exporters.h"
-#include "harness/run/interrupt.h"
+#include "harness/reduce/features.h"
+#include "harness/reduce/passes.h"
 #include "harness/run/parallel.h"
-#include "harness/run/target.h"
 #include "harness/triage/export.h"
-#include "harness/triage/known/signature.h"
+#include "harness/triage/issue_text.h"
+#include "harness/triage/symptom.h"
 #include "program/files.h"
-#include "program/print.h"
-#include "reports/escape.h"
 
 namespace gpufuzz {
 namespace {
 
-/// One form of the script, and what came of running it.
-struct ScriptRun {
-  std::string label;
-  Case source;
-  std::string outcome;  ///< Set from the start where there is nothing to run.
-  std::string script;
-  std::string printed;
-  Rate rate;
-};
+constexpr auto kScriptDeadline = std::chrono::minutes(5);
+constexpr size_t kMostErrorBytes = 3000;
+constexpr const char* kScriptFile = "repro.py";
 
 /// Its last line is "3 of 20 runs are wrong".
 std::optional<Rate> rate_printed(std::string_view output) {
@@ -34,87 +26,105 @@ std::optional<Rate> rate_printed(std::string_view output) {
   return fails && runs ? std::optional(Rate{Kind::Mismatch, *fails, *runs}) : std::nullopt;
 }
 
-void run_script(ScriptRun& run, const std::filesystem::path& file, const Verdict& failure,
-                Deadline deadline) {
-  const Kind kind = *failure.kind;
-  try {
-    run.script = export_case(run.source, file, run.source.header.backend);
-  } catch (const std::runtime_error& error) {
-    run.outcome = std::string("could not be written: ") + error.what();
-    return;
-  }
-  write_file(file, run.script);
-  Launch launch{{python_program(), std::filesystem::absolute(file)}};
-  if (run.script.find("\nPRELOAD = ") != std::string::npos) {
-    launch.environment["LD_PRELOAD"] = companion_file("libgpufuzz-preload.so");
-  }
-  const Captured seen =
-      run_captured(launch, "", std::chrono::minutes(5), [&] { return deadline.passed(); });
-  run.printed = seen.output;
-  const std::string error = one_line(split(trim(seen.errors), '\n').back());
-  if (const auto rate = rate_printed(seen.output); rate && seen.ending) {
-    run.rate = *rate;
-    run.outcome = fmt::format("fails {} of {} runs", rate->fails, rate->runs);
-  } else if (!seen.ending) {
-    run.rate = kind == Kind::Hang && !deadline.passed() ? Rate{kind, 1, 1} : Rate{};
-    run.outcome = "did not finish";
-  } else {
-    run.rate = {kind, dies_as(seen, failure) ? 1 : 0, 1};
-    run.outcome = (run.rate.fails > 0 ? "ends with " : "does not reproduce it, and ends with ") +
-                  seen.ending->describe() + (error.empty() ? "" : ": " + error);
-    run.printed +=
-        seen.errors.substr(seen.errors.size() - std::min<size_t>(seen.errors.size(), 3000));
-  }
+/// A brief script runs its case once, and ends with an AssertionError that says "y is wrong".
+bool asserts_wrong_value(const Captured& seen) {
+  const size_t raised = seen.errors.rfind("\nAssertionError");
+  return raised != std::string::npos && seen.errors.find(" is wrong", raised) != std::string::npos;
 }
 
-std::vector<ScriptRun> forms_of(const Case& reduced) {
-  std::vector<ScriptRun> forms{{"As it stands", reduced},
-                               {"Calm, without stress", reduced},
-                               {"Eager, without the compiler", reduced},
-                               {"On the CPU", reduced}};
-  const std::string& backend = reduced.header.backend;
-  forms[1].source.program = without(reduced.program, Features::all() - kSpellings);
-  forms[2].source.program = without(reduced.program, Features{Feature::Fused});
-  forms[2].source.header.backend = eager_backend(backend);
-  forms[3].source.header.backend = runtime_of(backend) + ":cpu";
-  for (size_t i = 1; i < forms.size(); ++i) {
-    forms[i].outcome = forms[i].source == reduced ? "is the same script" : "";
-  }
-  if (std::ranges::count(backend_names(), forms[3].source.header.backend) == 0) {
-    forms[3].outcome = "does not apply";
-  } else if (forms[3].outcome.empty() && huge_bytes_of(reduced.program.statements) > 0) {
-    forms[3].outcome = "was not tried, for its size";
-  }
-  return forms;
-}
+/// Writes and runs the forms of one finding's script.
+class ScriptRunner {
+ public:
+  ScriptRunner(const Verdict& failure, const Target& target, std::filesystem::path folder,
+               Deadline deadline)
+      : failure_(failure), target_(target), folder_(std::move(folder)), deadline_(deadline) {}
 
-std::string issue_text(const Case& reduced, const std::vector<ScriptRun>& forms) {
-  const Header& header = reduced.header;
-  const Kind kind = header.rate->kind;
-  std::set<std::string> parts;
-  for (const Pattern& pattern : outline_of(reduced.program, {kind}, false).statements) {
-    const Condition* via = pattern.find("via");
-    if (const Condition* op = pattern.find("op"); op != nullptr && pattern.is_specific()) {
-      parts.insert(join(op->words) + (via != nullptr ? " via=" + join(via->words) : ""));
+  /// Nothing if the backend lacks what the case needs, the case is too large, or exporting fails.
+  std::optional<python::Script> write(const Case& source, bool full) const {
+    try {
+      return export_script(
+          source, "", {source.header.backend, target_.own_worker(), &target_.capabilities(), full});
+    } catch (const std::runtime_error&) {
+      return std::nullopt;
     }
   }
-  std::string text = fmt::format("# {}: {}{}\n\n", header.backend,
-                                 kind == Kind::Mismatch ? "wrong result" : name_of(kind),
-                                 parts.empty() ? "" : " with " + escape_markdown(join(parts)));
-  for (const std::string& note : header.notes) {
-    text += is_signature_note(note) ? "" : "- " + escape_markdown(note) + "\n";
+
+  Captured start(const std::string& python, const std::string& text,
+                 const std::string& name) const {
+    const std::filesystem::path file = folder_ / name;
+    write_file(file, text);
+    Launch launch{{python, std::filesystem::absolute(file)}};
+    if (text.find("\nPRELOAD = ") != std::string::npos) {
+      launch.environment["LD_PRELOAD"] = companion_file("libgpufuzz-preload.so");
+    }
+    Captured seen = run_captured(launch, "", kScriptDeadline, [&] { return deadline_.passed(); });
+    std::filesystem::remove(file);
+    return seen;
   }
-  text += "\n## To reproduce\n\n" + fenced(forms[0].script) + "\nIt printed:\n\n" +
-          fenced(forms[0].printed) + "\n| The script | |\n|---|---|\n";
-  for (const ScriptRun& form : forms) {
-    text += "| " + form.label + " | " + escape_markdown(form.outcome) + " |\n";
+
+  void run(ScriptRun& form, const std::string& python, const std::string& name) const {
+    const Kind kind = *failure_.kind;
+    const Captured seen = start(python, form.script, name);
+    form.printed = seen.output;
+    if (!seen.ending) {
+      form.rate = kind == Kind::Hang && !deadline_.passed() ? Rate{kind, 1, 1} : Rate{};
+      form.outcome = "did not finish";
+    } else if (const auto rate = rate_printed(seen.output)) {
+      form.rate = *rate;
+      form.outcome = fmt::format("fails {} of {} runs", rate->fails, rate->runs);
+    } else if (seen.ending == Ending{}) {
+      form.rate = {kind, 0, 1};
+      form.outcome = "passes";
+    } else if (asserts_wrong_value(seen)) {
+      form.rate = {Kind::Mismatch, 1, 1};
+      form.outcome = "gives the wrong result";
+      form.printed += seen.errors.substr(seen.errors.rfind("\nAssertionError") + 1);
+    } else {
+      const std::string error = one_line(split(trim(seen.errors), '\n').back());
+      form.rate = {kind, dies_as(seen, failure_) ? 1 : 0, 1};
+      form.outcome =
+          (form.rate.fails > 0 ? "ends with " : "does not reproduce it, and ends with ") +
+          seen.ending->describe() + (error.empty() ? "" : ": " + error);
+      form.printed +=
+          seen.errors.substr(seen.errors.size() - std::min(seen.errors.size(), kMostErrorBytes));
+    }
   }
-  text += "\n## Versions\n\n";
-  for (const auto& [what, version] : header.seen) {
-    text += fmt::format("- {} {}\n", escape_markdown(what), escape_markdown(version));
+
+ private:
+  const Verdict& failure_;
+  const Target& target_;
+  std::filesystem::path folder_;
+  Deadline deadline_;
+};
+
+/// The case with one thing changed at a time, which tells a maintainer where to look.
+std::vector<std::pair<std::string, Case>> other_forms(const Case& reduced,
+                                                      const std::string& compiler) {
+  const std::string& backend = reduced.header.backend;
+  Case plain = reduced;
+  plain.program = without(reduced.program, Features::all() - kSpellings);
+  Case eager = reduced;
+  if (!compiler.empty()) {
+    eager.program = without(reduced.program, Features{Feature::Fused});
+    eager.header.backend = eager_backend(backend);
   }
-  return text + "\nThe expected values come from gpufuzz's own interpreter, for this case:\n\n" +
-         fenced(print_program(reduced.program));
+  Case on_cpu = reduced;
+  const std::string cpu = runtime_of(backend) + ":cpu";
+  if (std::ranges::count(backend_names(), cpu) > 0 &&
+      huge_bytes_of(reduced.program.statements) == 0) {
+    on_cpu.header.backend = cpu;
+  }
+  Case wide = reduced;
+  for (const DType dtype : {DType::F16, DType::BF16, DType::F32}) {
+    change_type(wide.program.statements, dtype, DType::F64, {});
+  }
+  std::vector<std::pair<std::string, Case>> forms{
+      {"On one stream, without delays or early frees", plain},
+      {"Without `" + compiler + "`", eager},
+      {"On the CPU", on_cpu},
+      {"In float64", wide}};
+  std::erase_if(forms, [&](const auto& form) { return form.second == reduced; });
+  return forms;
 }
 
 }  // namespace
@@ -134,39 +144,58 @@ bool dies_as(const Captured& script, const Verdict& failure) {
 }
 
 std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
-                                        const std::filesystem::path& folder,
+                                        const Target& target, const std::filesystem::path& folder,
                                         const std::string& name, Deadline deadline) {
-  const Exporter* exporter = find_exporter(runtime_of(reduced.header.backend));
-  if (exporter == nullptr || !exporter->python || !reduced.header.rate) {
+  if (!target.capabilities().exports || !reduced.header.rate) {
+    return std::nullopt;
+  }
+  const ScriptRunner runner(failure, target, folder / name, deadline);
+  std::optional<python::Script> script = runner.write(reduced, false);
+  if (!script) {
     return std::nullopt;
   }
   std::error_code reported_by_the_write;
   std::filesystem::create_directory(folder / name, reported_by_the_write);
-  std::vector<ScriptRun> forms = forms_of(reduced);
-  const auto run_form = [&](size_t i) {
-    const auto file = folder / name / (i == 0 ? "repro.py" : fmt::format("form{}.py", i));
-    if (forms[i].outcome.empty()) {
-      run_script(forms[i], file, failure, deadline);
+  std::vector<ScriptRun> runs{{"As it stands", script->text}};
+  runner.run(runs[0], script->python, kScriptFile);
+  // The brief script makes its inputs in another way than the worker did, and runs only once.
+  const bool full = runs[0].rate.fails == 0;
+  if (auto longer = full ? runner.write(reduced, true) : std::nullopt;
+      longer && longer->text != script->text) {
+    script = std::move(longer);
+    runs[0].script = script->text;
+    runner.run(runs[0], script->python, kScriptFile);
+  }
+  const std::filesystem::path place = name;
+  write_file(folder / place / kScriptFile, script->text);
+
+  for (const auto& [label, text] : script->modes) {
+    runs.push_back({label, text});
+  }
+  for (const auto& [label, source] : other_forms(reduced, script->compiler)) {
+    if (const auto form = runner.write(source, full); form && form->text != script->text) {
+      runs.push_back({label, form->text});
     }
+  }
+  std::string environment;
+  const auto run_other = [&](size_t i) {
     if (i > 0) {
-      std::filesystem::remove(file);
+      runner.run(runs[i], script->python, fmt::format("form{}.py", i));
+    } else if (!script->environment.empty()) {
+      environment = runner.start(script->python, script->environment, "environment.py").output;
     }
   };
   // There is room for only one script with huge arrays at a time.
-  const size_t together = huge_bytes_of(reduced.program.statements) > 0 ? 1 : forms.size();
-  for (size_t first = 0; first < forms.size(); first += together) {
-    in_parallel(together, [&](size_t i) { run_form(first + i); });
+  const size_t together = huge_bytes_of(reduced.program.statements) > 0 ? 1 : runs.size();
+  for (size_t first = 0; first < runs.size(); first += together) {
+    in_parallel(together, [&](size_t i) { run_other(first + i); });
   }
-  if (forms[0].script.empty()) {
-    std::filesystem::remove(folder / name);
-    return std::nullopt;
-  }
-  const std::filesystem::path place = name;
-  write_file(folder / place / "issue.md", issue_text(reduced, forms));
+  write_file(folder / place / "issue.md",
+             issue_text({reduced, failure, target.name(), *script, runs, environment}));
   return WrittenIssue{
-      {{"standalone script", place / "repro.py"}, {"issue to file", place / "issue.md"}},
-      forms[0].rate,
-      forms[0].outcome};
+      {{"standalone script", place / kScriptFile}, {"issue to file", place / "issue.md"}},
+      runs[0].rate,
+      runs[0].outcome};
 }
 
 }  // namespace gpufuzz

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "harness/run/deadline.h"
+#include "harness/run/target.h"
 #include "harness/run/verdict.h"
 #include "reports/summary.h"
 
@@ -18,11 +19,11 @@ struct WrittenIssue {
   std::string outcome;            ///< The same, in words.
 };
 
-/// Exports a reduced case to `name`/repro.py in the result folder, runs that script and its calm,
-/// eager and CPU forms, and writes what they showed to `name`/issue.md. Nothing if its backend has
-/// no such scripts, or the case is too large for one. Throws WriteError.
+/// Exports a reduced case to `name`/repro.py in the result folder, runs that script and its other
+/// forms, and writes what they showed to `name`/issue.md. Nothing if the target writes no scripts,
+/// or the case is too large for one. Throws WriteError.
 std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
-                                        const std::filesystem::path& folder,
+                                        const Target& target, const std::filesystem::path& folder,
                                         const std::string& name, Deadline deadline);
 
 }  // namespace gpufuzz

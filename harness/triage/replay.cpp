@@ -270,8 +270,8 @@ class ReplayRun {
     const exec::Outcome outcome =
         exec::replay_schedule(subject, schedule.actions, options_.runs, console_);
     const std::string id = outcome.finding
-                               ? record(row, exec::draft_of(*outcome.finding, subject, folder_,
-                                                            next_name(".schedule")))
+                               ? record(row, exec::draft_of(*outcome.finding, subject.setup(),
+                                                            folder_, next_name(".schedule")))
                                : "";
     note({row.path, "exec", outcome_of(outcome.finding.has_value(), row.expect.has_value(), row),
           "a schedule of exec", row.note, id});

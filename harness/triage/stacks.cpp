@@ -114,10 +114,17 @@ std::string describe_work(const std::string& name) {
   return name == "cuGraphLaunch" ? "a graph launch" : "kernel " + one_line(demangle(name), 400);
 }
 
+bool is_test_runner(std::string_view frame) {
+  return frame.find("/_pytest/") != std::string_view::npos;
+}
+
 std::vector<std::string> host_stack(const preload::Trace& trace, const preload::Record& record) {
   std::vector<std::string> frames;
   const std::string python = trace.text(record.python_stack);
   for (const std::string_view line : split(python, '\n')) {
+    if (!frames.empty() && is_test_runner(line)) {
+      break;
+    }
     if (trim(line).starts_with("File ") && frames.size() < kMostPythonFrames) {
       frames.push_back(one_line(line));
     }

@@ -29,4 +29,7 @@ std::vector<std::string> host_stack(const preload::Trace& trace, const preload::
 /// A stack as lines that start with `indent`.
 std::string format_stack(const std::vector<std::string>& frames, const std::string& indent);
 
+/// Whether a Python frame is pytest's own. What has called a test is the same for every test.
+bool is_test_runner(std::string_view frame);
+
 }  // namespace gpufuzz::exec

@@ -182,8 +182,9 @@ void Triage::add_issue(const Suspect& suspect, const Staged& staged, WorkerRunne
     runner.stop();  // Its pool may hold the memory that the script needs.
   }
   const Deadline deadline = last_shrinking_.extended(overtime_for(options_.reduce_time, target_));
-  const auto report = write_issue(*staged.to_export, staged.draft.failure(), options_.folder,
-                                  "case-" + std::to_string(suspect.index), deadline);
+  const auto report =
+      write_issue(*staged.to_export, staged.draft.failure(), target_, options_.folder,
+                  "case-" + std::to_string(suspect.index), deadline);
   if (!report) {
     return;
   }

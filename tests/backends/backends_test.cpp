@@ -21,7 +21,7 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
 
   /// Campaigns on these are meant to find something; see docs/accelerate.md and docs/sycl.md.
   bool has_real_bugs() const {
-    return GetParam() == "accelerate:ptx" ||
+    return GetParam() == "accelerate:ptx" || GetParam() == "tinygrad:cpu" ||
            (GetParam() == "sycl:cuda" &&
             gpufuzz({"replay", source_file("corpus/sycl/second-reader.case")}).status == 1);
   }
@@ -32,6 +32,9 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
 TEST_P(EachBackend, GetsEveryOpRight) {
   if (GetParam().starts_with("torch-compile")) {
     GTEST_SKIP() << "that takes hundreds of compilations, of the calls that torch is checked with";
+  }
+  if (GetParam().starts_with("tinygrad")) {
+    GTEST_SKIP() << "that takes over a minute; ci/checks/tinygrad does it";
   }
   const Finished doctor = gpufuzz({"doctor"});
   if (GetParam() == "torch:cuda" &&
@@ -155,6 +158,31 @@ TEST(Doctor, NamesTheOpThatAWorkerGetsWrong) {
   EXPECT_EQ(doctor.status, 1);
   EXPECT_THAT(doctor.out, HasSubstr("WRONG  sub i32: mismatch"));
   EXPECT_THAT(doctor.out, HasSubstr("ok     mul: i32 i64 f64"));
+
+  // The reducer would turn f64 into a simpler type that fails too.
+  const size_t start = doctor.out.find("gpufuzz 1", doctor.out.find("WRONG  sub f64"));
+  const std::string printed = doctor.out.substr(start, doctor.out.find("\nok ", start) - start);
+  EXPECT_THAT(printed, ::testing::ContainsRegex("input f64.* = sub "));
+  const Finished replay =
+      run_gpufuzz(folder, {"replay", folder.write("printed.case", printed), "--worker",
+                           altered_example(folder, "operator.sub", "operator.add")});
+  EXPECT_EQ(replay.status, 1) << printed << replay.err;
+}
+
+TEST(Doctor, KeepsToTheOpsThatItIsGiven) {
+  const Scratch folder;
+  const std::string worker = altered_example(folder, "operator.sub", "operator.add");
+  const auto doctor = [&](const char* flag, const char* ops) {
+    return run_gpufuzz(folder, {"doctor", "--worker", worker, flag, ops});
+  };
+  const Finished only = doctor("--op", "Mul,neg");
+  EXPECT_EQ(only.status, 0);
+  EXPECT_THAT(only.out, ::testing::AllOf(HasSubstr("ok     mul"), Not(HasSubstr("ok     add"))));
+  EXPECT_EQ(doctor("--op", "sub").status, 1);
+  const Finished rest = doctor("--skip-op", "sub");
+  EXPECT_EQ(rest.status, 0) << rest.out;
+  EXPECT_THAT(rest.out, HasSubstr("ok     whole programs"));
+  expect_refusal(doctor("--op", "sort"), 2, "example does not declare sort");
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ TEST(CommandLine, BadUsageAndInputGetOneLineAndStatus2) {
            {"--reduce lost.case", "lost.case: cannot be read"},
            {"--frobnicate", "--frobnicate"},
            {"frobnicate", "unknown command"},
-           {"--backend numpy", "unknown backend 'numpy'; choose from builtin:cuda"},
+           {"--backend mxnet", "unknown backend 'mxnet'; choose from builtin:cuda"},
            {"--fault typo", "has no fault 'typo'"},
            {"--stress stall,typo", "--stress: unknown stress mode 'typo'"},
            {"--family typo", "unknown family"},
@@ -73,6 +73,35 @@ TEST(CommandLine, EachCommandsHelpHasAnExample) {
     }
   }
   EXPECT_GE(commands, 12);
+}
+
+TEST(CommandLine, HelpPrintsTheManual) {
+  const Scratch folder;
+  EXPECT_THAT(run_gpufuzz(folder, {"help"}).out, ::testing::ContainsRegex("oracle +The oracle"));
+  EXPECT_THAT(run_gpufuzz(folder, {"help", "Oracle.md"}).out,
+              ::testing::StartsWith("# The oracle"));
+  EXPECT_THAT(run_gpufuzz(folder, {"help", "merge"}).out, HasSubstr("--previous"));
+  expect_refusal(run_gpufuzz(folder, {"help", "../README"}), 2, "no page or command");
+}
+
+TEST(CommandLine, BashCompletesCommandsFlagsAndTheirValues) {
+  const Scratch folder;
+  const auto complete = [&](const std::string& line) {
+    const std::string script =
+        "source <(gpufuzz completion bash); COMP_LINE=$0 COMP_POINT=${#0} COMP_WORDBREAKS=' :'; "
+        "_gpufuzz; echo -n ${COMPREPLY[*]}";
+    return run_command(folder, {"bash", "-c", script, "gpufuzz " + line},
+                       {{"PATH", companion_file(".").string() + ":" + variable_in({}, "PATH")}})
+        .out;
+  };
+  EXPECT_EQ(complete("re"), "reduce replay");
+  EXPECT_EQ(complete("se"), "selftest");
+  EXPECT_EQ(complete("corpus "), "add list");
+  EXPECT_EQ(complete("--max"), "--max-findings");
+  EXPECT_EQ(complete("replay a.case --backend jax:"), "cuda cpu");
+  EXPECT_EQ(complete("--stress stall,po"), "stall,poison");
+  EXPECT_EQ(complete("--out "), "");
+  EXPECT_EQ(complete("races -- python3 --c"), "");
 }
 
 TEST(CommandLine, EvalAndCheckSpellNonFiniteNumbersAsStrings) {

@@ -94,6 +94,12 @@ Equipment equip(Context context) {
   return equipment_by_context[key_of(context)] = equipment;
 }
 
+Context context_after(Context previous) {
+  const Lock lock;
+  const auto* row = equipment_by_context.from(key_of(previous) + 1);
+  return row != equipment_by_context.end() ? reinterpret_cast<Context>(row->key) : nullptr;
+}
+
 Result launch_hold(const Equipment& equipment, int slot, uint32_t ticket, uint64_t nanoseconds,
                    Stream stream) {
   Address signal = equipment.signals_on_device + slot * sizeof(Signal);

@@ -21,6 +21,9 @@ struct Equipment {
 /// device, so that call is made as early as possible.
 Equipment equip(Context context);
 
+/// Goes through the contexts that have been equipped, from null to null.
+Context context_after(Context previous);
+
 Result launch_hold(const Equipment& equipment, int slot, uint32_t ticket, uint64_t nanoseconds,
                    Stream stream);
 

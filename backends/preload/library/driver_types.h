@@ -152,6 +152,7 @@ struct Copy3D {
   X(stream_context, cuStreamGetCtx, (Stream, Context*))                                        \
   X(stream_flags, cuStreamGetFlags, (Stream, unsigned*))                                       \
   X(query_stream, cuStreamQuery, (Stream))                                                     \
+  X(wait_for_context, cuCtxSynchronize, ())                                                    \
   X(wait_for_stream, cuStreamSynchronize, (Stream))                                            \
   X(capture_status, cuStreamIsCapturing, (Stream, int*))                                       \
   X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int*))                          \

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <optional>
 
+#include "backends/preload/library/between_tests.h"
 #include "backends/preload/library/budget.h"
 #include "backends/preload/library/captures.h"
 #include "backends/preload/library/holds.h"
@@ -238,6 +239,13 @@ GPUFUZZ_EXPORT void gpufuzz_count_waits(uint32_t of_every_thread) {
 }
 
 GPUFUZZ_EXPORT uint64_t gpufuzz_launches() { return launches_so_far(); }
+
+GPUFUZZ_EXPORT uint32_t gpufuzz_attach(const char* control, const char* checker,
+                                       const char* sanitizer) {
+  return attach_late(control, checker, sanitizer) ? 1 : 0;
+}
+
+GPUFUZZ_EXPORT void gpufuzz_settle() { settle(); }
 
 GPUFUZZ_EXPORT void gpufuzz_lend(uint64_t address, uint64_t bytes) { begin_loan(address, bytes); }
 

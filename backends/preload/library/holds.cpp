@@ -114,6 +114,13 @@ bool release_next(HoldSet holds) {
   return true;
 }
 
+void renew_hold_budget() {
+  if (pending_holds() == 0) {
+    first_hold_time = 0;
+    nanoseconds_held = 0;
+  }
+}
+
 bool holds_are_affordable() {
   constexpr uint64_t kAllowance = 1'000'000'000;
   return nanoseconds_held <= kAllowance + (now_in_nanoseconds() - first_hold_time) / 2;

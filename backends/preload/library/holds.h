@@ -49,4 +49,7 @@ bool release_next(HoldSet holds);
 /// Whether holds have so far cost at most a second more than half of the time since the first.
 bool holds_are_affordable();
 
+/// Starts that budget afresh, as for a new process.
+void renew_hold_budget();
+
 }  // namespace gpufuzz::preload

@@ -19,6 +19,8 @@ uint64_t process_launches = 0;
 /// Microseconds by launch of the process, as asked for during `run_of_requests`.
 constinit Table<uint64_t> requested_stalls;
 uint64_t run_of_requests = 0;
+bool default_stream_seen = false;
+uint64_t other_streams = 0;
 
 /// What was decided about one launch.
 struct Decision {
@@ -81,8 +83,6 @@ Stall stall_by_rule(const StreamState& state) {
 }
 
 void number_stream(StreamState& state) {
-  static bool default_stream_seen = false;
-  static uint64_t other_streams = 0;
   const bool is_default = key_of(state.handle) == kLegacyStream && !default_stream_seen;
   default_stream_seen |= is_default;
   state.number = is_default ? 0 : ++other_streams;
@@ -139,6 +139,9 @@ Result queue_held(const Work& work, const Decision& decision, const Call& call) 
 
 Result queue_uncaptured(const Work& work, const Call& unobserved) {
   shared()[Counter::kLaunches].fetch_add(1, std::memory_order_relaxed);
+  if (shared().settings.count_pinned_copies && copies_pinned_memory(work)) {
+    ++shared()[Counter::kPinnedCopies];
+  }
   const Decision decision = decide(work.stream);
   if (decision.launch == 0 && is_steered()) {
     equip(decision.context);
@@ -173,6 +176,12 @@ Result queue_work(const Work& work, const Call& call) {
     note_use_of_loans(work);
   }
   return result;
+}
+
+void restart_numbering() {
+  default_stream_seen = false;
+  other_streams = 0;
+  forget_launch_counts();
 }
 
 uint64_t launches_so_far() {

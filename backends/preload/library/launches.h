@@ -16,6 +16,9 @@ void request_stall(uint32_t launch, uint32_t microseconds);
 /// What gpufuzz_end_stalls does.
 uint64_t end_requested_stalls();
 
+/// Numbers streams and their launches from the start again. The lock must be held.
+void restart_numbering();
+
 /// What gpufuzz_launches returns.
 uint64_t launches_so_far();
 

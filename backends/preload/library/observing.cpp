@@ -55,15 +55,17 @@ void load_checker(const char* path) {
 
 // A constructor, because the program may clear its environment before it first uses CUDA.
 [[gnu::constructor]] void read_request_for_checker() {
-  const char* path = std::getenv(kCheckerVariable);
-  const char* sanitizer = std::getenv(kSanitizerVariable);
+  request_checker(std::getenv(kCheckerVariable), std::getenv(kSanitizerVariable));
+}
+
+}  // namespace
+
+void request_checker(const char* path, const char* sanitizer) {
   if (path != nullptr && *path != 0 && sanitizer != nullptr) {
     sanitizer_to_load = strdup(sanitizer);
     checker_to_load = strdup(path);
   }
 }
-
-}  // namespace
 
 void load_observer() {
   // Loading may call the driver, and so come back here.
@@ -73,6 +75,7 @@ void load_observer() {
     is_loading = true;
     pthread_once(&once, [] {
       load_checker(checker_to_load);
+      shared().checker_missing = current_observer == &idle_observer;
       checker_to_load = nullptr;
     });
     is_loading = false;

@@ -21,8 +21,7 @@ pthread_mutex_t table_mutex = PTHREAD_MUTEX_INITIALIZER;
 uint32_t number_of_process = 0;
 Account* account_of_process = nullptr;
 
-Shared* map_control_file() {
-  const char* path = std::getenv(kControlVariable);
+Shared* map_control_file(const char* path) {
   if (path == nullptr) {
     return nullptr;
   }
@@ -43,7 +42,7 @@ Shared* map_control_file() {
 }
 
 void attach() {
-  Shared* mapped = map_control_file();
+  Shared* mapped = map_control_file(std::getenv(kControlVariable));
   attached = mapped != nullptr ? mapped : &private_copy;
 }
 
@@ -85,6 +84,17 @@ Shared& shared() {
 }
 
 bool is_steered() { return &shared() != &private_copy; }
+
+bool attach_to(const char* control) {
+  Shared* mapped = is_steered() ? nullptr : map_control_file(control);
+  if (mapped != nullptr) {
+    const Lock lock;
+    attached = mapped;
+    driver_used = false;
+    account_of_process = nullptr;
+  }
+  return mapped != nullptr;
+}
 
 void note_driver_use() {
   if (driver_used.load(std::memory_order_acquire)) {

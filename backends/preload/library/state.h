@@ -12,6 +12,9 @@ Shared& shared();
 
 bool is_steered();
 
+/// Puts a process that was started without a harness under one. False if that fails.
+bool attach_to(const char* control);
+
 /// Called by every wrapper before it does anything else.
 void note_driver_use();
 

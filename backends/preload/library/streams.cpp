@@ -285,6 +285,12 @@ Result destroy_stream(Stream stream, const Call& call) {
   return call();
 }
 
+void forget_launch_counts() {
+  for (auto& [key, state] : stream_states) {
+    state.launches = 0;
+  }
+}
+
 void forget_streams_of(Context context) {
   const Lock lock;
   abandon_holds(holds_in(context));

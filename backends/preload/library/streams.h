@@ -51,4 +51,7 @@ Result destroy_stream(Stream stream, const Call& call);
 
 void forget_streams_of(Context context);
 
+/// Makes every stream count as unused. The lock must be held.
+void forget_launch_counts();
+
 }  // namespace gpufuzz::preload

@@ -91,6 +91,8 @@ uint64_t trace_text(const char* text) {
   return key;
 }
 
+void forget_written_texts() { texts_written.clear(); }
+
 void describe(Record& record, const char* name) {
   record.name = trace_text(name);
   record.native_stack = trace_native_stack();

@@ -39,6 +39,11 @@ bool blocks_host(const Work& work) {
          (source == Place::kPageable && work.source.bytes() > kLargestInlineUpload);
 }
 
+bool copies_pinned_memory(const Work& work) {
+  return !work.synchronous && (place_of(work.source.address) == Place::kPinned ||
+                               place_of(work.destination.address) == Place::kPinned);
+}
+
 // A launch takes either a function or a library's kernel, and only the driver can tell which.
 
 const char* name_of(const Work& work) {

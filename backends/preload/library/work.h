@@ -52,6 +52,9 @@ struct Work {
 /// Whether the call that queues it returns only when its stream has caught up.
 bool blocks_host(const Work& work);
 
+/// Whether it is a copy that goes on using pinned memory after its call has returned.
+bool copies_pinned_memory(const Work& work);
+
 /// The kernel's mangled name where the driver gives it, otherwise the name of the call.
 const char* name_of(const Work& work);
 

@@ -157,6 +157,7 @@ void Judge::finish() {
   if (!wait_until_idle(uint64_t{4} * preload::kLongestStallMicroseconds)) {
     giving_up_ = true;
     wait_until_idle(preload::kLongestStallMicroseconds);
+    giving_up_ = false;
   }
   reporter_.flush_unseen(true);
 }

@@ -66,6 +66,11 @@ Result RaceObserver::free_pinned(void* address, const Call& call) {
   return await_context(current_context(), call);
 }
 
+void RaceObserver::catch_up() {
+  judge_.finish();
+  judge_.checker()->forget_history();
+}
+
 void RaceObserver::finish() {
   // A child of vfork shares this memory, and has none of the threads.
   if (getpid() == process_) {

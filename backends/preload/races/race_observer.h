@@ -62,6 +62,7 @@ class RaceObserver final : public preload::Observer {
                          const Call& call) override;
   /// The driver waits for the device before it gives up pinned memory.
   Result free_pinned(void* address, const Call& call) override;
+  void catch_up() override;
   void finish() override;
   void forget(Context context) override;
   void add_host_access(uint64_t address, Use use);

@@ -17,9 +17,11 @@ class Scripts : public ::testing::Test {
     }
   }
 
-  std::string script_of(const std::string& lines, const std::string& backend) const {
-    const Finished exported = run_gpufuzz(
-        folder, {"export", folder.write("t.case", "gpufuzz 1\n" + lines), "--to", backend});
+  std::string script_of(const std::string& lines, const std::string& backend,
+                        const Names& flags = {"--full"}) const {
+    Names arguments{"export", folder.write("t.case", "gpufuzz 1\n" + lines), "--to", backend};
+    arguments.insert(arguments.end(), flags.begin(), flags.end());
+    const Finished exported = run_gpufuzz(folder, arguments);
     EXPECT_EQ(exported.status, 0) << exported.err;
     return exported.out;
   }
@@ -69,26 +71,18 @@ TEST_F(Scripts, AWorkerDoesNotInheritTf32) {
   expect_refusal(campaign, 3, "TF32 is None");
 }
 
-TEST_F(Scripts, HostMemoryIsTheLeastLimitOfTheCgroupsAbove) {
-  const auto limit = [&](const std::string& membership) {
-    folder.write("proc/self/cgroup", membership);
-    const std::string script =
-        "import host_memory, pathlib; print(host_memory.host_memory(pathlib.Path()))";
-    return run_command(folder, {python_program(), "-B", "-c", script},
-                       {{"PYTHONPATH", source_file("backends/python")}})
-        .out;
-  };
-  folder.write("sys/fs/cgroup/job/memory.max", "5000\n");
-  folder.write("sys/fs/cgroup/job/step/memory.max", "max\n");
-  folder.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");
-  EXPECT_EQ(limit("0::/job/step\n"), "5000\n");
-  EXPECT_EQ(limit("5:cpu:/job\n4:memory:/container\n"), "7000\n");
-  EXPECT_GT(std::stoll(limit("0::/\n")), 1 << 20);
+TEST_F(Scripts, ThePackagesUnitTestsPass) {
+  const Finished ran =
+      run_command(folder, {python_program(), "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider",
+                           source_file("tests/backends/python/unit")});
+  EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
 }
 
 TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
-  for (const auto& [runtime, device, count] :
-       {std::tuple{"cupy", "cuda", 25}, {"jax", "cpu", 3}, {"torch", "cpu", 3}}) {
+  for (const auto& [runtime, device, count] : {std::tuple{"cupy", "cuda", 25},
+                                               {"jax", "cpu", 3},
+                                               {"torch", "cpu", 3},
+                                               {"numpy", "cpu", 25}}) {
     Capabilities backend = exporter_for(runtime).declared(runtime, device);
     for (const char* op : {"log1p", "atanh"}) {
       backend.dtypes_of(parse_named<Op>(op)).erase(DType::F64);  // See corpus/jax/log1p.case.
@@ -112,6 +106,37 @@ TEST_F(Scripts, AnExportNoticesAWrongValueAndNeedsNoGpufuzz) {
   EXPECT_THAT(
       wrong.out,
       HasSubstr("array([10], dtype=int32), got array([25], dtype=int32)\n6 of 6 runs are wrong"));
+}
+
+TEST_F(Scripts, ASmallCaseWithoutStressTakesAboutTenLines) {
+  const std::string lines =
+      "x = input u8[2,1] values=[5,200]\nh = input bf16[2] values=[0.5,nan]\ny = add x x\n"
+      "e = input f32[0,3] seed=1\n";
+  for (const char* backend : {"torch:cpu", "jax:cpu", "cupy", "numpy", "tinygrad"}) {
+    std::string text =
+        script_of("x = input u8[2,1] values=[5,200]\ny = add x x\noutput y", backend, {});
+    EXPECT_LE(std::ranges::count(text, '\n'), 11) << text;
+    EXPECT_THAT(text, ::testing::AllOf(HasSubstr("[[5], [200]]"), Not(HasSubstr("def "))));
+    EXPECT_EQ(run_script(text).status, 0) << text;
+    const Finished wrong = run_script(text.replace(text.find("x + x"), 5, "x * x"));
+    EXPECT_EQ(wrong.status, 1);
+    EXPECT_THAT(wrong.err, HasSubstr("\ny is wrong\n"));
+  }
+  for (const char* backend : {"torch:cpu", "jax:cpu"}) {
+    std::string text = script_of(lines + "g = exp h\noutput y g e", backend, {});
+    EXPECT_EQ(run_script(text).status, 0) << text;
+    EXPECT_THAT(run_script(text.replace(text.find("exp("), 3, "sin")).err,
+                HasSubstr("AssertionError: g is wrong"));
+  }
+}
+
+TEST_F(Scripts, ACaseThatNeedsStressOrLuckIsRepeated) {
+  for (const char* lines :
+       {"fails 3/20 mismatch\nx = iota i32[3]\noutput x",
+        "x = iota i32[3]\ny = neg x\ndrop x\noutput y", "x = iota i32[65]\noutput x",
+        "x = iota i32[3]\noutput x via=blocking"}) {
+    EXPECT_THAT(script_of(lines, "torch", {}), HasSubstr("runs are wrong")) << lines;
+  }
 }
 
 TEST_F(Scripts, NamesAndNotesStayText) {
@@ -204,10 +229,13 @@ TEST_F(Scripts, ACampaignRunsTheExportOfARealBugAndWritesItsIssue) {
   ASSERT_EQ(campaign.status, 1) << campaign.out << campaign.err;
   const auto finding = read_summary(folder / "o")["findings"][0];
   EXPECT_LE(finding["statements"], 6);
-  EXPECT_EQ(finding["export_fails"], 3);
+  EXPECT_EQ(finding["export_fails"], 1);
   const std::string issue = read_text_file(folder.path() / "o" / finding["files"][1]["path"]);
   EXPECT_THAT(issue, HasSubstr("lax.dynamic_slice_in_dim"));
-  EXPECT_THAT(issue, HasSubstr("| Eager, without the compiler | fails 0 of 3 runs |"));
+  EXPECT_THAT(issue, HasSubstr("| Without `jax.jit` | passes |"));
+  EXPECT_THAT(issue, ::testing::StartsWith(
+                         "# Wrong result from `dynamic_slice_in_dim` under `jax.jit` (CPU)"));
+  EXPECT_THAT(issue, HasSubstr("jaxlib:"));
   EXPECT_EQ(run_gpufuzz(folder, {"merge", "o", "--out", "all"}).status, 1);
   EXPECT_TRUE(exists(folder.path() / "all" /
                      read_summary(folder / "all")["findings"][0]["files"][0]["path"]));

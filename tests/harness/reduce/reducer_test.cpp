@@ -9,6 +9,7 @@
 #include "harness/reduce/passes.h"
 #include "harness/reduce/reduction.h"
 #include "program/data.h"
+#include "program/edit.h"
 #include "program/parse.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -108,6 +109,28 @@ void expect_flaky_reductions(bool crashes) {
   std::cout << minimal << " of 100 minimal, in at most " << most_executions << " executions\n";
   EXPECT_GE(minimal, 95);
   EXPECT_LE(most_executions, 20'000);
+}
+
+TEST(Reducer, AnAxisShrinksTogetherWithTheSlicesAtItsEnds) {
+  // It fails where x[2:-1] is set to x[1:-2], and that has at least 3 elements.
+  Double runtime([](const Program& program) -> std::optional<Kind> {
+    const Compute* slice = nullptr;
+    bool fails = false;
+    for_each<Compute>(program.statements, [&](const Compute& it) {
+      slice = it.op == Op::Slice ? &it : slice;
+      fails |= it.op == Op::Update && slice != nullptr && it.operands[1] == slice->name &&
+               it.attributes.start == 2 && slice->attributes.start == 1 &&
+               slice->attributes.stop == it.type.shape[0] - 2 && slice->type.elements() >= 3;
+    });
+    return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  const Capabilities backend = every_capability();
+  Rig rig(runtime, backend,
+          case_of("x = input i32[1025] seed=1\ns = slice x start=1 stop=1023\ny = update x s "
+                  "start=2\noutput y"));
+  rig.reducer.shrink();
+  EXPECT_LE(extents_in(rig.reducer.best().program.statements).front(), 8)
+      << print_case(rig.reducer.best());
 }
 
 TEST(Reducer, ACompositeIsOpenedOnlyIfItsBodyFailsToo) {

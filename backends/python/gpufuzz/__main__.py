@@ -1,0 +1,5 @@
+"""`python -m gpufuzz` is the command `gpufuzz`."""
+
+from gpufuzz.commands import gpufuzz
+
+gpufuzz()

@@ -1,2 +1,0 @@
-include(../python/worker.cmake)
-gpufuzz_python_worker(torch)

@@ -1,0 +1,30 @@
+#pragma once
+
+// A bug report for a runtime's tracker. Its readers have never heard of cases, stalls or radii.
+
+#include "backends/python/export.h"
+#include "harness/run/verdict.h"
+
+namespace gpufuzz {
+
+/// One form of a finding's script, and what came of running it.
+struct ScriptRun {
+  std::string label;  ///< In Markdown.
+  std::string script;
+  std::string outcome;
+  std::string printed;
+  Rate rate;  ///< It has no runs if the script could not be run.
+};
+
+struct IssueFacts {
+  const Case& reduced;
+  const Verdict& failure;
+  std::string backend;  ///< NAME:DEVICE.
+  const python::Script& script;
+  std::span<const ScriptRun> runs;  ///< The script itself comes first.
+  std::string environment;          ///< What the runtime prints about the machine.
+};
+
+std::string issue_text(const IssueFacts& facts);
+
+}  // namespace gpufuzz
