@@ -3,7 +3,7 @@
 find_package(CUDAToolkit 12 QUIET)
 find_path(GPUFUZZ_SANITIZER_INCLUDE_DIR sanitizer_patching.h
   HINTS ${PROJECT_BINARY_DIR}/sanitizer/nvidia/cu13 ${CUDAToolkit_LIBRARY_ROOT} ${CUDAToolkit_TARGET_DIR}
-  PATH_SUFFIXES nvidia/cu13/include compute-sanitizer/include include)
+  PATH_SUFFIXES nvidia/cu13/compute-sanitizer/include compute-sanitizer/include include)
 if(NOT GPUFUZZ_CUDA OR NOT CMAKE_CUDA_COMPILER OR NOT GPUFUZZ_SANITIZER_INCLUDE_DIR)
   message(STATUS "No CUDA Toolkit or no Sanitizer headers: the race checker is left out")
   return()

@@ -281,14 +281,25 @@ Programs other_ranks(const Program& program) {
       shape.clear();
     }
   };
-  return {reshaped(
-              program, [](Shape& shape) { shape.insert(shape.begin(), 1); }, 1),
-          reshaped(
-              program, [](Shape& shape) { shape.push_back(1); }, 0),
-          reshaped(
-              program, [&](Shape& shape) { fold_away(shape, true); }, -1),
-          reshaped(
-              program, [&](Shape& shape) { fold_away(shape, false); }, 0)};
+  Programs programs{reshaped(
+                        program, [](Shape& shape) { shape.insert(shape.begin(), 1); }, 1),
+                    reshaped(
+                        program, [](Shape& shape) { shape.push_back(1); }, 0),
+                    reshaped(
+                        program, [&](Shape& shape) { fold_away(shape, true); }, -1),
+                    reshaped(
+                        program, [&](Shape& shape) { fold_away(shape, false); }, 0)};
+  // An objective has to stay a scalar, so the input of a gradient is also given an axis by itself.
+  for_each<Compute>(program.statements, [&](const Compute& compute) {
+    if (compute.op == Op::Gradient) {
+      for_each<Input>(programs.emplace_back(program).statements, [&](Input& input) {
+        if (input.name == compute.operands[1]) {
+          input.type.shape.push_back(1);
+        }
+      });
+    }
+  });
+  return programs;
 }
 
 Program resized(Program program, int64_t from, int64_t to) {

@@ -92,8 +92,9 @@ KIT = Kit(
         "reassociates": True,
         # x / y is x * (1 / y). exp(x) is exp2(x * log2(e)), which is off by |x| < 750 ULPs.
         "ulps": {"div": 1.5, "exp": 750},
-        # tanh(x) is 2 * sigmoid(2 * x) - 1, whose four roundings happen near 1.
-        "absolute_error": {"tanh": {"f32": 5e-7, "f64": 1e-15}},
+        # Each rounds four numbers below 2 on its way to a result that may be near 0: tanh(x) is
+        # 2 * sigmoid(2 * x) - 1, and sin takes multiples of pi/2 off its argument.
+        "absolute_error": {op: {"f32": 5e-7, "f64": 1e-15} for op in ("tanh", "sin")},
         "rounds": 4,  # Each new kernel is compiled.
         "loops": False,  # It is lazy, so it would unroll each loop into one long kernel.
     },
