@@ -1,7 +1,5 @@
 #include "backends/registry.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 namespace gpufuzz {
@@ -12,16 +10,11 @@ std::vector<std::string> builtin_command(const Environment& /*environment*/) {
 }
 
 /// The program that the variable names, or else `usual`. `advice` says how to get it.
-std::string find_program(const Environment& environment, const char* variable,
-                         const std::string& usual, const char* advice) {
+std::string required_program(const Environment& environment, const char* variable,
+                             const std::string& usual, const char* advice) {
   const std::string given = variable_in(environment, variable);
   std::string program = given.empty() ? usual : given;
-  const std::string path = variable_in(environment, "PATH");
-  const auto is_in = [&](std::string_view folder) {
-    return access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0;
-  };
-  if (program.find('/') != std::string::npos ? !is_in("")
-                                             : std::ranges::none_of(split(path, ':'), is_in)) {
+  if (!find_program(program, environment)) {
     throw BackendMissing("there is no program " + in_quotes(program) + "; " + advice +
                          ", and put it on the PATH or in $" + variable);
   }
@@ -29,19 +22,20 @@ std::string find_program(const Environment& environment, const char* variable,
 }
 
 std::vector<std::string> accelerate_command(const Environment& environment) {
-  return {find_program(environment, "GPUFUZZ_ACCELERATE", "gpufuzz-accelerate",
+  return {
+      required_program(environment, "GPUFUZZ_ACCELERATE", "gpufuzz-accelerate",
                        "build backends/accelerate with GHC and cabal (see docs/accelerate.md)")};
 }
 
 std::vector<std::string> sycl_command(const Environment& environment) {
-  return {find_program(environment, "GPUFUZZ_SYCL",
-                       find_companion("gpufuzz-sycl").value_or("gpufuzz-sycl"),
-                       "build it with AdaptiveCpp or DPC++ (see docs/sycl.md)")};
+  return {required_program(environment, "GPUFUZZ_SYCL",
+                           find_companion("gpufuzz-sycl").value_or("gpufuzz-sycl"),
+                           "build it with AdaptiveCpp or DPC++ (see docs/sycl.md)")};
 }
 
 std::vector<std::string> julia_command(const Environment& environment) {
-  return {find_program(environment, "GPUFUZZ_JULIA", "julia",
-                       "install Julia 1.10 or later (see docs/julia.md)"),
+  return {required_program(environment, "GPUFUZZ_JULIA", "julia",
+                           "install Julia 1.10 or later (see docs/julia.md)"),
           "--startup-file=no", companion_file("workers/julia/worker.jl")};
 }
 

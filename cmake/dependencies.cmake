@@ -16,15 +16,20 @@ find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_path(FAST_CSV_INCLUDE_DIR csv.h PATH_SUFFIXES libfccp fast-cpp-csv-parser REQUIRED)
 
 # What every target of the project shares.
 add_library(gpufuzz_options INTERFACE)
-target_include_directories(gpufuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(gpufuzz_options INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/gpufuzz>)
+target_compile_features(gpufuzz_options INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
 target_compile_definitions(gpufuzz_options INTERFACE GPUFUZZ_VERSION="${PROJECT_VERSION}")
-target_compile_options(gpufuzz_options INTERFACE
+# The warnings are ours alone, and stay out of the installed package.
+add_library(gpufuzz_warnings INTERFACE)
+target_link_libraries(gpufuzz_options INTERFACE $<BUILD_INTERFACE:gpufuzz_warnings>)
+target_compile_options(gpufuzz_warnings INTERFACE
   $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${GPUFUZZ_WERROR}>>:-Werror>
   # Intel's compiler takes liberties with floating point unless it is told not to.

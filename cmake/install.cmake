@@ -17,11 +17,24 @@ if(SKBUILD)
 else()
   install(DIRECTORY ${PROJECT_BINARY_DIR}/python DESTINATION libexec/gpufuzz
     PATTERN __pycache__ EXCLUDE)
+
+  # The generators and the reference, for find_package(gpufuzz).
+  set_target_properties(gpufuzz_generators PROPERTIES EXPORT_NAME property)
+  install(TARGETS gpufuzz_generators gpufuzz_reference gpufuzz_program gpufuzz_options
+    gpufuzz_arithmetic EXPORT gpufuzz-targets ARCHIVE DESTINATION lib)
+  install(EXPORT gpufuzz-targets NAMESPACE gpufuzz:: DESTINATION lib/cmake/gpufuzz)
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(gpufuzz-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(FILES cmake/gpufuzz-config.cmake ${PROJECT_BINARY_DIR}/gpufuzz-config-version.cmake
+    DESTINATION lib/cmake/gpufuzz)
+  install(DIRECTORY program reference generators DESTINATION include/gpufuzz
+    FILES_MATCHING PATTERN *.h)
 endif()
 
 install(DIRECTORY corpus DESTINATION share/gpufuzz)
 install(FILES README.md DESTINATION share/doc/gpufuzz)
-install(DIRECTORY docs DESTINATION share/doc/gpufuzz)
+# The manual links to the corpus, and a wheel cannot hold a symbolic link.
+install(DIRECTORY docs examples corpus DESTINATION share/doc/gpufuzz)
 install(FILES backends/example/worker.py DESTINATION share/doc/gpufuzz/backends/example)
 
 if(SKBUILD)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "generators/builder.h"
-#include "generators/shapes.h"
+#include "generators/ingredients.h"
 
 namespace gpufuzz {
 namespace {
@@ -16,7 +16,7 @@ Type draw_base_type(Builder& builder) {
   Random& random = builder.random;
   Type type{draw_number_type(builder), {}};
   if (builder.options.elements || random.chance(0.15)) {
-    type.shape = draw_shape(random, builder.options.elements, builder.palette.largest);
+    type.shape = builder.draw_shape();
     return type;
   }
   const int64_t rank = random.pick(std::array{1, 1, 2, 2, 2, 3});

@@ -4,7 +4,7 @@
 
 #include "generators/extremes.h"
 #include "generators/health.h"
-#include "generators/shapes.h"
+#include "generators/ingredients.h"
 #include "program/validate.h"
 #include "reference/op_by_op.h"
 #include "reference/smoothness.h"
@@ -14,17 +14,6 @@ namespace {
 
 /// From about 4,000 inexact f32 terms on, a dropped term hides in the radius of their sum.
 constexpr int64_t kLongestInexactSum = 1100;
-
-template <class Enum>
-EnumSet<Enum> draw_subset(Random& random, EnumSet<Enum> from, double share) {
-  EnumSet<Enum> subset;
-  for (const Enum member : from.values()) {
-    if (random.chance(share)) {
-      subset.insert(member);
-    }
-  }
-  return subset;
-}
 
 }  // namespace
 
@@ -39,13 +28,7 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
       ops.erase(op);
     }
   }
-  palette.ops =
-      draw_subset(random, ops & core_ops(), random.pick(std::array{0.2, 0.5, 1.0})) | Ops{Op::Add};
-  // There are twice as many composites, and they must not crowd out the ops that they meet.
-  if (const Ops composite = ops - core_ops(); !composite.empty()) {
-    palette.ops =
-        palette.ops | draw_subset(random, composite, random.pick(std::array{0.0, 0.1, 0.3, 0.6}));
-  }
+  palette.ops = sample(op_subsets(ops), random, options);
   dtypes = dtypes & backend.dtypes;
   DTypes summable = dtypes & backend.ops[static_cast<size_t>(Op::Add)];
   if (!palette.exact && !(summable & kFloats).empty()) {
@@ -57,8 +40,8 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
     dtypes = dtypes & kBasicDTypes;
     summable = summable & kBasicDTypes;
   }
-  palette.dtypes = draw_subset(random, dtypes, palette.exact ? 0.25 : 0.1) |
-                   DTypes{random.pick(summable.values())};
+  palette.dtypes =
+      sample(type_subsets(dtypes, summable, palette.exact ? 0.25 : 0.1), random, options);
   if (options.elements) {
     palette.largest = 2 * *options.elements + 64;
   }
@@ -67,8 +50,9 @@ Palette draw_palette(Random& random, const GeneratorOptions& options, Ops ops, D
 
 int64_t draw_size(Random& random, const GeneratorOptions& options, double most) {
   // Packing makes up the size where a long program would take long to compile and to reduce.
-  const auto drawn =
-      static_cast<int64_t>(random.log_uniform(4, options.backend.pack > 0 ? most / 3 : most));
+  const double longest =
+      (options.backend.pack > 0 ? most / 3 : most) * std::min(options.size, 100) / 100;
+  const auto drawn = static_cast<int64_t>(random.log_uniform(4, std::max(longest, 4.0)));
   return options.statements.value_or(drawn);
 }
 
@@ -88,10 +72,14 @@ Builder::Builder(Random& source, const GeneratorOptions& given, Palette colours,
   values_.run(out.block);
 }
 
-Type Builder::draw_type() {
-  return {random.pick(palette.dtypes.values()),
-          draw_shape(random, options.elements, palette.largest)};
+Type Builder::draw_type() { return {random.pick(palette.dtypes.values()), draw_shape()}; }
+
+Shape Builder::draw_shape() {
+  return sample(options.elements ? shapes_with(*options.elements) : shapes(palette.largest), random,
+                options);
 }
+
+int64_t Builder::draw_extent(int64_t at_most) { return sample(extents(at_most), random, options); }
 
 Data Builder::draw_data(const Type& type) {
   const DType dtype = type.dtype;

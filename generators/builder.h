@@ -40,6 +40,8 @@ class Builder {
   Builder(Random& source, const GeneratorOptions& given, Palette colours, Block start = {});
 
   Type draw_type();
+  Shape draw_shape();
+  int64_t draw_extent(int64_t at_most);
   /// An input with data of the palette's kind, which later statements may use.
   Name add_input(const Type& type);
   /// An input for one use, such as indices.

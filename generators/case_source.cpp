@@ -1,7 +1,6 @@
 #include "generators/case_source.h"
 
 #include <rapidcheck/Random.h>
-#include <rapidcheck/shrinkable/Create.h>
 
 #include <algorithm>
 
@@ -11,30 +10,6 @@
 #include "generators/stress_plan.h"
 
 namespace gpufuzz {
-namespace {
-
-/// rc::gen::exec keeps global state and is not safe on threads, so builders draw from an engine of
-/// their own, seeded by RapidCheck's.
-template <class Build>
-rc::Gen<Case> seeded_generator(Build build) {
-  return [build](rc::Random source, int /*size*/) {
-    return rc::shrinkable::lambda([build, seed = source.next()] {
-      Random random(seed);
-      return build(random);
-    });
-  };
-}
-
-}  // namespace
-
-rc::Gen<Case> family_generator(const Family& family, const GeneratorOptions& options) {
-  return seeded_generator(
-      [family, shared = std::make_shared<const GeneratorOptions>(options)](Random& random) {
-        Case built{.program = build_packed(family, random, *shared)};
-        add_stress(built.program, *shared, family.favourite, random);
-        return built;
-      });
-}
 
 void check_family(const std::string& name) {
   const Names names = family_names();
@@ -43,22 +18,14 @@ void check_family(const std::string& name) {
   }
 }
 
-struct CaseSource::Choice {
-  std::string_view family;
-  rc::Gen<Case> generator;
-};
-
-CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
-    : options_(std::make_shared<const GeneratorOptions>(options)), seed_(seed) {
+std::vector<WeightedFamily> weighted_families(const GeneratorOptions& options) {
   std::ranges::for_each(options.families, check_family);
-  std::vector<Choice> choices;
+  std::vector<WeightedFamily> choices;
   if (options.from) {
     if (const auto lacking = first_unsupported(options.from->program, options.backend)) {
       throw EnvironmentError("the case needs " + *lacking + ", which the backend lacks");
     }
-    choices.push_back({"from", seeded_generator([shared = options_](Random& random) {
-                         return draw_neighbour(random, *shared);
-                       })});
+    choices.push_back({"from", neighbour_generator(options)});
   }
   for (const Family& family : options.from ? std::span<const Family>() : families()) {
     const bool named = std::ranges::count(options.families, family.name) > 0;
@@ -78,13 +45,18 @@ CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
   if (choices.empty()) {
     throw EnvironmentError("a campaign needs add, which the backend lacks or --skip-op removes");
   }
-  choices_ = std::make_shared<const std::vector<Choice>>(std::move(choices));
+  return choices;
 }
+
+CaseSource::CaseSource(const GeneratorOptions& options, uint64_t seed)
+    : choices_(std::make_shared<const std::vector<WeightedFamily>>(weighted_families(options))),
+      options_(std::make_shared<const GeneratorOptions>(options)),
+      seed_(seed) {}
 
 GeneratedCase CaseSource::operator()(uint64_t index) const {
   Random random(mix_seeds(seed_, index));
-  const Choice& choice = (*choices_)[random.below(choices_->size())];
-  return {choice.family, choice.generator(rc::Random(random.next()), rc::kNominalSize).value()};
+  const WeightedFamily& choice = (*choices_)[random.below(choices_->size())];
+  return {choice.family, choice.generator(rc::Random(random.next()), options_->size).value()};
 }
 
 GeneratedCase CaseSource::round_of(const GeneratedCase& first, uint64_t index,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rapidcheck/Gen.h>
+
 #include <memory>
 #include <string_view>
 
@@ -11,6 +13,15 @@ struct GeneratedCase {
   std::string_view family;
   Case generated;
 };
+
+struct WeightedFamily {
+  std::string_view family;
+  rc::Gen<Case> generator;
+};
+
+/// The families that the options ask for, each as many times as its weight says. Throws as
+/// CaseSource does.
+std::vector<WeightedFamily> weighted_families(const GeneratorOptions& options);
 
 /// The cases of a campaign. Case i depends only on the options, the seed and i, and any thread may
 /// ask for any.
@@ -27,8 +38,7 @@ class CaseSource {
   GeneratedCase round_of(const GeneratedCase& first, uint64_t index, uint64_t round) const;
 
  private:
-  struct Choice;
-  std::shared_ptr<const std::vector<Choice>> choices_;
+  std::shared_ptr<const std::vector<WeightedFamily>> choices_;
   std::shared_ptr<const GeneratorOptions> options_;
   uint64_t seed_;
 };

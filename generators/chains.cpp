@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "generators/gradients.h"
-#include "generators/shapes.h"
+#include "generators/ingredients.h"
 #include "program/composites.h"
 
 namespace gpufuzz {
@@ -12,7 +12,7 @@ namespace {
 constexpr std::array kArithmetic{Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max, Op::Select};
 
 /// A compiler splits a long reduction into two kernels, and drops an axis of one element.
-Shape draw_chain_shape(Random& random) {
+Shape draw_chain_shape(Random& random, const GeneratorOptions& options) {
   constexpr double kLongest = 70'000;
   Shape shape(random.pick(std::array{1, 2, 2, 2, 3, 3, 4}));
   const bool is_long = random.chance(0.35);
@@ -23,7 +23,7 @@ Shape draw_chain_shape(Random& random) {
   if (is_long) {
     main = static_cast<int64_t>(random.log_uniform(4000, kLongest));
   } else if (random.chance(0.25)) {
-    main = draw_extent(random, 300);
+    main = sample(extents(300), random, options);
   }
   return shape;
 }
@@ -117,7 +117,7 @@ Program build_chain(Random& random, const GeneratorOptions& options) {
        differentiates &= random.chance(0.8)) {
     Builder builder = chain_builder(random, options, differentiates);
     Type type = builder.draw_type();
-    type.shape = options.elements ? type.shape : draw_chain_shape(random);
+    type.shape = options.elements ? type.shape : draw_chain_shape(random, options);
     Chain chain(builder, type);
     for (int64_t left = random.pick(std::array{differentiates ? 1 : 0, 1, 1, 2}); left > 0;
          --left) {

@@ -44,10 +44,10 @@ std::vector<Number> extreme_reals(DType dtype, const Accuracy& accuracy) {
                             0x1p31,
                             0x1p63};
   std::erase_if(sizes, [&](double size) { return size > format.max; });
-  if (!accuracy.fast_math) {
+  if (!accuracy.ignores_nonfinite()) {
     sizes.insert(sizes.end(), 3, HUGE_VAL);
   }
-  std::vector<Number> values(accuracy.fast_math ? 0 : 8,
+  std::vector<Number> values(accuracy.ignores_nonfinite() ? 0 : 8,
                              {.real = std::numeric_limits<double>::quiet_NaN()});
   for (const double size : sizes) {
     values.insert(values.end(), {Number::of(dtype, size), Number::of(dtype, -size)});

@@ -8,9 +8,9 @@
 #include "generators/gmm.h"
 #include "generators/gradients.h"
 #include "generators/huge.h"
+#include "generators/ingredients.h"
 #include "generators/layers.h"
 #include "generators/recipes/recipes.h"
-#include "generators/shapes.h"
 #include "generators/stress_plan.h"
 #include "program/case_limits.h"
 #include "program/validate.h"
@@ -67,9 +67,9 @@ Program build_gmm(Random& random, const GeneratorOptions& options) {
       random.pick(dtypes_with(options.backend, kGmmOps, kFloats & kBasicDTypes).values()),
       random.between(1, 4), random.between(2, 6)};
   const int64_t per_point = problem.dimensions * problem.components;
-  problem.points = options.elements
-                       ? std::max<int64_t>(*options.elements / per_point, 1)
-                       : draw_extent(random, std::min<int64_t>(1100, 4000 / per_point));
+  problem.points = options.elements ? std::max<int64_t>(*options.elements / per_point, 1)
+                                    : sample(extents(std::min<int64_t>(1100, 4000 / per_point)),
+                                             random, options);
   const auto draw_data = [&](double reach) {
     return Seeded{random.below(100'000), {.real = -reach}, {.real = reach}, 0};
   };

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "generators/builder.h"
+#include "generators/ingredients.h"
 #include "generators/partners.h"
-#include "generators/shapes.h"
 #include "program/composites.h"
 
 namespace gpufuzz {
@@ -115,7 +115,7 @@ class Proposal {
           type_.dtype == DType::Bool ? 1 : static_cast<double>(random_.between(1, 9));
       attributes_.value = op_ == Op::Fill ? Number::of(type_.dtype, value) : Number{};
     } else if (op_ == Op::Reshape) {
-      attributes_.shape = draw_shape(random_, type_.elements(), 0);
+      attributes_.shape = sample(shapes_with(type_.elements()), random_, builder_.options);
     } else if (op_ == Op::Transpose) {
       attributes_.axes.resize(type_.shape.size());
       for (int64_t i = 0; i < type_.rank(); ++i) {
@@ -128,7 +128,7 @@ class Proposal {
       attributes_.shape = type_.shape;
       attributes_.shape.insert(
           attributes_.shape.begin() + axis,
-          draw_extent(random_, wanted / static_cast<int64_t>(nominal_count(type_.shape))));
+          builder_.draw_extent(wanted / static_cast<int64_t>(nominal_count(type_.shape))));
       for (int64_t i = 0; i < type_.rank(); ++i) {
         attributes_.axes.push_back(i < axis ? i : i + 1);
       }
@@ -142,7 +142,7 @@ class Proposal {
         return draw_condition();
       case Op::Concat:
         operands_.push_back(builder_.operand_of(
-            with_extent(random_.chance(0.6) ? extent() : draw_extent(random_, room() / 2))));
+            with_extent(random_.chance(0.6) ? extent() : builder_.draw_extent(room() / 2))));
         return true;
       case Op::Gather:
       case Op::ScatterAdd:
@@ -213,7 +213,7 @@ class Proposal {
   bool draw_indices(DType dtype) {
     const int64_t count = extent() == 0         ? 0
                           : random_.chance(0.5) ? extent()
-                                                : draw_extent(random_, room());
+                                                : builder_.draw_extent(room());
     const Seeded data{random_.below(100'000), {}, {.integer = std::max<int64_t>(extent() - 1, 0)}};
     operands_.push_back(builder_.add_input({dtype, {count}}, data));
     if (op_ == Op::ScatterAdd) {
@@ -241,7 +241,7 @@ class Proposal {
     }
     // The reference's work is the left operand's size times the number of columns.
     const int64_t columns =
-        draw_extent(random_, 40'000 / std::max<int64_t>(type_.elements(), 1000));
+        builder_.draw_extent(40'000 / std::max<int64_t>(type_.elements(), 1000));
     Type right = type_;
     right.shape[type_.rank() - 2] = type_.shape.back();
     right.shape.back() = columns;

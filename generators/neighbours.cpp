@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "generators/builder.h"
-#include "generators/shapes.h"
+#include "generators/ingredients.h"
 #include "generators/stress_plan.h"
 #include "program/validate.h"
 
@@ -45,7 +45,8 @@ void change_extent(Program& program, const GeneratorOptions& options, Random& ra
   const std::vector<int64_t> extents = extents_in(program.statements);
   if (!extents.empty()) {
     const int64_t from = random.pick(extents);
-    const int64_t to = options.elements.value_or(draw_extent(random, 1 << 17));
+    const int64_t to =
+        options.elements.value_or(sample(gpufuzz::extents(1 << 17), random, options));
     resize_extents(program.statements,
                    [&](int64_t extent) { return extent == from ? to : extent; });
   }

@@ -18,6 +18,8 @@ struct GeneratorOptions {
   std::optional<Case> from;           ///< A case to stay close to, in place of the families.
   std::optional<int64_t> pack;        ///< Independent programs in a case.
   bool recipes = true;                ///< See recipes/recipes.h.
+  /// RapidCheck's size, from 0 to 100. Below that, programs are shorter and their arrays smaller.
+  int size = 100;
 };
 
 }  // namespace gpufuzz

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "generators/calling_hints.h"
+#include "generators/ingredients.h"
 #include "program/emitter.h"
 #include "program/memory_needs.h"
 #include "program/validate.h"
@@ -314,19 +315,14 @@ constexpr auto kModes = std::to_array<ModeRow>({
 });
 static_assert(kModes.size() == Spelling<Stress>::kNames.size());
 
-StressModes draw_modes(StressModes allowed, StressModes favourite, Random& random) {
-  StressModes modes;
+StressModes draw_modes(const GeneratorOptions& options, StressModes favourite, Random& random) {
+  std::vector<std::pair<Stress, double>> chances;
   for (const ModeRow& row : kModes) {
-    if (random.chance(favourite.has(row.mode) ? std::max(row.chance, 0.7) : row.chance)) {
-      modes.insert(row.mode);
-    }
+    chances.emplace_back(row.mode,
+                         favourite.has(row.mode) ? std::max(row.chance, 0.7) : row.chance);
   }
-  modes = modes & allowed;
-  // Few allowed modes mean that the user named them, and wants them applied.
-  if (modes.empty() && !allowed.empty() && random.chance(0.8)) {
-    modes.insert(random.pick(allowed.values()));
-  }
-  return modes;
+  return sample(stress_subsets(options.stress & options.backend.stress, std::move(chances)), random,
+                options);
 }
 
 void apply_modes(Plan& plan, StressModes modes) {
@@ -365,7 +361,7 @@ Duration draw_stall_length(Random& random) {
 void add_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
                 Random& random) {
   const Capabilities& backend = options.backend;
-  const StressModes modes = draw_modes(options.stress & backend.stress, favourite, random);
+  const StressModes modes = draw_modes(options, favourite, random);
   // A value that nothing reads would only be deleted by a compiler.
   Plan plan{program,
             backend,
@@ -406,7 +402,7 @@ void redraw_stress(Program& program, const GeneratorOptions& options, StressMode
             .random = random,
             .favourite = favourite,
             .may_add = false};
-  apply_modes(plan, draw_modes(options.stress & options.backend.stress, favourite, random));
+  apply_modes(plan, draw_modes(options, favourite, random));
 }
 
 }  // namespace gpufuzz

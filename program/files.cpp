@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <boost/locale/encoding_utf.hpp>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -22,30 +24,14 @@ struct FileCloser {
 };
 using OpenFile = std::unique_ptr<std::FILE, FileCloser>;
 
-void append_utf8(std::string& text, uint32_t code) {
-  const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<uint32_t, 4> kLead{0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLead[following] | (code >> (6 * following)));
-  for (int i = following - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-  }
-}
-
+/// `bytes` start with a byte order mark.
 std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    return static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >= 0xd800 && code < 0xdc00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code - 0xd800) << 10) + (unit(at) & 0x3ff);
-    }
-    append_utf8(text, code);
+  std::u16string units(bytes.size() / 2 - 1, 0);
+  std::memcpy(units.data(), bytes.data() + 2, 2 * units.size());
+  if (big_endian != (std::endian::native == std::endian::big)) {
+    std::ranges::transform(units, units.begin(), [](uint16_t unit) { return std::rotl(unit, 8); });
   }
-  return text;
+  return boost::locale::conv::utf_to_utf<char>(units);
 }
 
 bool fill_file(const OpenFile& file, std::string_view content) {

@@ -57,7 +57,8 @@ bool looks_numeric(std::string cell) {
   return parse_number<double>(cell) || word == "true" || word == "false";
 }
 
-/// The first `most` cells at least. Empty ones at the end are left out.
+/// The first `most` cells at least. Empty ones at the end are left out. The CSV library cannot read
+/// these tables: it knows no blanks as separators, and refuses a line of more than 1 MiB.
 std::vector<std::string> cells_of(std::string_view line, char separator, size_t most) {
   std::vector<std::string> cells(1);
   bool quoted = false;
@@ -169,6 +170,39 @@ void read_decimal_marks(std::vector<Cell>& table, char separator,
   }
 }
 
+bool is_label(const std::string& cell) {
+  const bool has_letter =
+      !cell.empty() && (std::isalpha(static_cast<uint8_t>(cell[0])) != 0 || (cell[0] & 0x80) != 0);
+  return has_letter && !looks_numeric(cell);
+}
+
+/// Notices a column that has a word in every row of numbers.
+class LabelColumn {
+ public:
+  void add_row(const std::vector<std::string>& cells, int line) {
+    if (rows_++ == 0) {
+      column_ = std::ranges::find_if(cells, is_label) - cells.begin();
+      example_ = {column_ < cells.size() ? cells[column_] : "", line};
+    }
+    labelled_ += column_ < cells.size() && is_label(cells[column_]) ? 1 : 0;
+  }
+
+  void refuse(const std::filesystem::path& path) const {
+    if (rows_ > 1 && labelled_ == rows_) {
+      throw InputError(path, example_.line,
+                       "column " + std::to_string(column_ + 1) + " holds labels such as " +
+                           in_quotes(example_.text) +
+                           ", and only numbers can be read; remove that column");
+    }
+  }
+
+ private:
+  size_t column_ = 0;
+  Cell example_;
+  int64_t rows_ = 0;
+  int64_t labelled_ = 0;
+};
+
 void refuse_blank_in_number(std::string_view line, int number, const std::filesystem::path& path) {
   for (const std::string_view cell : split(line, ';')) {
     if (is_grouped_by(trim(cell), ' ')) {
@@ -188,11 +222,20 @@ std::vector<Cell> parse_number_table(std::string_view text, const std::filesyste
   std::vector<Cell> table;
   std::map<size_t, int> gaps;  // For each column that has an empty cell, the first such line.
   std::vector<bool> filled;
+  LabelColumn skipped;  // Rows that start with a label look like titles.
+  LabelColumn read;
   for_each_row(text, [&](std::string_view line, int number) {
     std::vector<std::string> cells = cells_of(line, separator, std::max<size_t>(most, 1000));
-    if (cells.empty() || (table.empty() && is_title(cells))) {
+    if (cells.empty()) {
       return true;
     }
+    if (table.empty() && is_title(cells)) {
+      if (std::ranges::any_of(cells, looks_numeric)) {
+        skipped.add_row(cells, number);
+      }
+      return true;
+    }
+    read.add_row(cells, number);
     if (separator == ';') {
       refuse_blank_in_number(line, number, path);
     }
@@ -207,6 +250,7 @@ std::vector<Cell> parse_number_table(std::string_view text, const std::filesyste
     }
     return table.size() < most;
   });
+  (table.empty() ? skipped : read).refuse(path);
   for (const auto& [column, line] : gaps) {
     if (filled[column]) {
       throw InputError(path, line,

@@ -238,7 +238,13 @@ Case parse_case(std::string_view text, const std::filesystem::path& path) {
   }
 }
 
-Case read_case(const std::filesystem::path& path) { return parse_case(read_text_file(path), path); }
+Case read_case(const std::filesystem::path& path) {
+  try {
+    return parse_case(read_text_file(path), path);
+  } catch (const std::bad_alloc& error) {
+    throw EnvironmentError(path.string() + ": " + error.what());
+  }
+}
 
 std::vector<std::string> parse_faults(std::string_view text) {
   std::string list = lower_case(text);

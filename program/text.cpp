@@ -127,6 +127,8 @@ std::string shell_quote(std::string_view text) {
   return word + "'";
 }
 
+// No library splits as a shell does and leaves the rest alone. wordexp() expands `$x`, `~` and `*`,
+// and Boost's split_unix() lets either quote close the other and refuses most backslashes.
 std::vector<std::string> split_command(std::string_view command) {
   std::vector<std::string> words;
   bool in_word = false;

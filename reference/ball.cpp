@@ -29,7 +29,8 @@ Ball gentle(double result, Ball operand, const Rounding& rounding) {
 
 }  // namespace
 
-Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy) : fast_math(accuracy.fast_math) {
+Rounding::Rounding(DType dtype, Op op, const Accuracy& accuracy)
+    : fast_math(accuracy.fast_math), ignores_nonfinite(accuracy.ignores_nonfinite()) {
   using Double = std::numeric_limits<double>;
   const DType real = is_float(dtype) ? dtype : DType::F64;  // Some rules serve integers too.
   const FloatFormat stored(real);
@@ -103,7 +104,7 @@ Ball ball_floor(Ball operand, const Rounding& /*rounding*/) {
 Ball ball_sqrt(Ball operand, const Rounding& rounding) {
   const double root = std::sqrt(operand.value);
   if (!is_finite(operand) || operand.value <= operand.radius) {
-    return rounding.fast_math ? kUnknownBall : beyond_finite(root, operand);
+    return rounding.ignores_nonfinite ? kUnknownBall : beyond_finite(root, operand);
   }
   if (operand.radius == 0 && rounding.correctly_rounded && rounding.holds(root) &&
       multiplies_to(root, root, operand.value)) {
@@ -126,7 +127,7 @@ Ball ball_exp(Ball operand, const Rounding& rounding) {
 Ball ball_log(Ball operand, const Rounding& rounding) {
   const double result = std::log(operand.value);
   if (!is_finite(operand) || operand.value <= operand.radius) {
-    return rounding.fast_math ? kUnknownBall : beyond_finite(result, operand);
+    return rounding.ignores_nonfinite ? kUnknownBall : beyond_finite(result, operand);
   }
   return rounding.round(
       result, operand.radius / (operand.value - operand.radius) + fast_error(0, rounding));

@@ -48,12 +48,13 @@ struct Rounding {
   /// A value that is known exactly before the backend looks at it, such as an input.
   Ball given(double value) const {
     if (!std::isfinite(value)) {
-      return fast_math ? kUnknownBall : Ball{value, 0};
+      return ignores_nonfinite ? kUnknownBall : Ball{value, 0};
     }
     return {value, std::abs(value) < smallest ? std::abs(value) : 0};
   }
 
   bool fast_math;
+  bool ignores_nonfinite;
   bool correctly_rounded;
   int precision;           ///< Bits of significand.
   double largest;          ///< Finite.

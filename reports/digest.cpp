@@ -16,6 +16,7 @@ constexpr size_t kLinesOfCase = 80;
 constexpr size_t kMostUnsortedNamed = 10;
 constexpr size_t kLinesOfLog = 30;
 constexpr size_t kLinesOfRace = 120;
+constexpr size_t kLinesOfScript = 120;
 constexpr size_t kShownLineBytes = 200;
 constexpr std::streamsize kMostBytesRead = 256 << 10;
 
@@ -53,6 +54,9 @@ std::vector<NamedText> commands_for(const Finding& finding, bool is_case) {
   if (words.size() < 3) {
     return {};
   }
+  if (words[1] != "replay") {
+    return {{"Run it again", finding.replay}};  // That of a test is pytest's own command.
+  }
   std::ranges::transform(words, words.begin(), shell_quote);
   const std::string rest = join(std::span(words).subspan(2), " ");
   const auto command = [&](const char* verb) { return words[0] + " " + verb + " " + rest; };
@@ -80,14 +84,15 @@ ShownFinding show_finding(const Finding& finding, const Summary& summary,
   } catch (const InputError&) {
     shown.parsed.reset();  // A schedule of exec has no statements to draw.
   }
-  if (const auto log = std::ranges::find(finding.files, kLogLabel, &Attachment::label);
-      log != finding.files.end()) {
-    shown.log = some_lines(read_start(folder / log->path).value_or(""), kLinesOfLog, true);
-  }
-  if (const auto race = std::ranges::find(finding.files, kRaceLabel, &Attachment::label);
-      race != finding.files.end()) {
-    shown.race = some_lines(read_start(folder / race->path).value_or(""), kLinesOfRace, false);
-  }
+  const auto lines_of = [&](std::string_view label, size_t most, bool from_end) {
+    const auto file = std::ranges::find(finding.files, label, &Attachment::label);
+    return file == finding.files.end()
+               ? ""
+               : some_lines(read_start(folder / file->path).value_or(""), most, from_end);
+  };
+  shown.log = lines_of(kLogLabel, kLinesOfLog, true);
+  shown.race = lines_of(kRaceLabel, kLinesOfRace, false);
+  shown.script = lines_of(kScriptLabel, kLinesOfScript, false);
   if (!finding.signature.empty()) {
     shown.traits.push_back({"Signature", finding.signature});
   }

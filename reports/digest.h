@@ -17,8 +17,9 @@ struct ShownFinding {
   std::string rate;  ///< "fails 20/20".
   std::string text;  ///< Of the reduced case or schedule, cut short if it is long.
   std::optional<Case> parsed;
-  std::string log;   ///< Its end.
-  std::string race;  ///< Both accesses, and what really ran.
+  std::string log;     ///< Its end.
+  std::string script;  ///< The exported one.
+  std::string race;    ///< Both accesses, and what really ran.
   std::vector<NamedText> commands;
   std::vector<NamedText> traits;  ///< Its signature, the cases that avoided it, and the baseline.
 };

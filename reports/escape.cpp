@@ -3,33 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <boost/locale/utf.hpp>
 
 #include "program/text.h"
 
 namespace gpufuzz {
 namespace {
 
-/// The length of the printable character that `text` starts with, or 0.
-size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length == 0) {
-    return (lead >= ' ' && lead != 0x7f) || lead == '\n' || lead == '\t' ? 1 : 0;
-  }
-  if (length == 1 || length > 4 || length > text.size()) {
-    return 0;
-  }
-  uint32_t code = lead & (0x7f >> length);
-  for (const char following : text.substr(1, length - 1)) {
-    if ((following & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | (following & 0x3f);
-  }
-  const uint32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool barred = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-  return code >= lowest && code <= 0x10ffff && !barred ? length : 0;
+bool is_printable(boost::locale::utf::code_point code) {
+  const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+  // XML does not allow the last two.
+  return (!is_control || code == '\n' || code == '\t') && code <= 0x10ffff && code != 0xfffe &&
+         code != 0xffff;
 }
 
 }  // namespace
@@ -37,34 +23,16 @@ size_t printable_length(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string clean;
   while (!text.empty()) {
-    const size_t length = printable_length(text);
-    clean += length > 0 ? text.substr(0, length) : text.starts_with("\r\n") ? "" : "\xef\xbf\xbd";
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return clean;
-}
-
-std::string escape_markup(std::string_view text) {
-  std::string escaped;
-  for (const char letter : printable(text)) {
-    switch (letter) {
-      case '&':
-        escaped += "&amp;";
-        break;
-      case '<':
-        escaped += "&lt;";
-        break;
-      case '>':
-        escaped += "&gt;";
-        break;
-      case '"':
-        escaped += "&quot;";
-        break;
-      default:
-        escaped += letter;
+    const auto* end = text.begin();
+    if (is_printable(boost::locale::utf::utf_traits<char>::decode(end, text.end()))) {
+      clean.append(text.begin(), end);
+      text.remove_prefix(end - text.begin());
+    } else {
+      clean += text.starts_with("\r\n") ? "" : "\xef\xbf\xbd";
+      text.remove_prefix(1);
     }
   }
-  return escaped;
+  return clean;
 }
 
 std::string escape_path(std::string_view path) {
@@ -78,10 +46,16 @@ std::string escape_path(std::string_view path) {
 
 std::string escape_markdown(std::string_view text) {
   constexpr size_t kLongestLine = 1000;
+  constexpr std::string_view kMarkupLetters = "&<>\"";
+  constexpr std::array kEntities{"&amp;", "&lt;", "&gt;", "&quot;"};
   std::string escaped;
-  for (const char letter : escape_markup(one_line(text, kLongestLine))) {
+  for (const char letter : printable(one_line(text, kLongestLine))) {
     const bool active = std::string_view("\\`*_[]|~$#!@").find(letter) != std::string_view::npos;
-    escaped.append(active ? "\\" : "").append(1, letter);
+    if (const size_t at = kMarkupLetters.find(letter); at != std::string_view::npos) {
+      escaped += kEntities[at];
+    } else {
+      escaped.append(active ? "\\" : "").append(1, letter);
+    }
   }
   return escaped;
 }

@@ -10,9 +10,6 @@ namespace gpufuzz {
 /// Valid UTF-8, with no control characters but line feeds and tabs. U+FFFD stands for the rest.
 std::string printable(std::string_view text);
 
-/// For XML and HTML, between tags and in a quoted attribute.
-std::string escape_markup(std::string_view text);
-
 /// A relative URL for a file's path.
 std::string escape_path(std::string_view path);
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "reports/escape.h"
+#include "reports/markup.h"
 #include "reports/writers.h"
 
 namespace gpufuzz {
@@ -15,26 +15,41 @@ class JunitSuite {
     ++counts_[result];
     // Viewers group tests by name, so two of one name would be shown as one.
     const int repeat = ++names_[{group, name}];
-    cases_ += fmt::format(R"(    <testcase classname="{}" name="{}{}">)", escape_markup(group),
-                          escape_markup(name), repeat > 1 ? fmt::format(" ({})", repeat) : "");
-    cases_ += result.empty() ? "<system-out>" + escape_markup(message) + "</system-out>"
-                             : fmt::format(R"(<{0} message="{1}">{2}</{0}>)", result,
-                                           escape_markup(message), escape_markup(body));
-    cases_ += "</testcase>\n";
+    const Markup outcome = result.empty()
+                               ? tag("system-out", message)
+                               : Markup::element(result.c_str(), {{"message", message}}, body);
+    cases_ +=
+        "\n" + Markup::element("testcase",
+                               {{"classname", group},
+                                {"name", name + (repeat > 1 ? fmt::format(" ({})", repeat) : "")}},
+                               outcome);
   }
 
   std::string text(double seconds) {
-    const std::string totals =
-        fmt::format(R"(name="gpufuzz" tests="{}" failures="{}" errors="{}" time="{:.3f}")", tests_,
-                    counts_["failure"], counts_["error"], seconds);
-    return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
-        "skipped=\"{1}\">\n{2}  </testsuite>\n</testsuites>\n",
-        totals, counts_["skipped"], cases_);
+    const std::string tests = std::to_string(tests_);
+    const std::string failures = std::to_string(counts_["failure"]);
+    const std::string errors = std::to_string(counts_["error"]);
+    const std::string time = fmt::format("{:.3f}", seconds);
+    const Markup suite = Markup::element("testsuite",
+                                         {{"name", "gpufuzz"},
+                                          {"tests", tests},
+                                          {"failures", failures},
+                                          {"errors", errors},
+                                          {"time", time},
+                                          {"skipped", std::to_string(counts_["skipped"])}},
+                                         cases_ + "\n");
+    return Markup::element("testsuites",
+                           {{"name", "gpufuzz"},
+                            {"tests", tests},
+                            {"failures", failures},
+                            {"errors", errors},
+                            {"time", time}},
+                           suite)
+        .xml();
   }
 
  private:
-  std::string cases_;
+  Markup cases_;
   size_t tests_ = 0;
   std::map<std::string, size_t> counts_;
   std::map<std::pair<std::string, std::string>, int> names_;

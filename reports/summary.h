@@ -28,6 +28,9 @@ constexpr std::string_view kLogLabel = "worker's log";
 /// The label of the account of a race, which the reports show in full.
 constexpr std::string_view kRaceLabel = "both accesses";
 
+/// The label of the exported script, which report.html shows too.
+constexpr std::string_view kScriptLabel = "standalone script";
+
 /// The label of the file that holds the earlier cases which a failure needs, if they are many.
 constexpr std::string_view kHistoryLabel = "history";
 

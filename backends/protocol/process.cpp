@@ -43,21 +43,6 @@ int checked_call(int result, const char* what) {
   return result;
 }
 
-std::string find_program(const std::string& name, const Environment& environment) {
-  const std::string path = variable_in(environment, "PATH");
-  std::vector<boost::filesystem::path> folders;
-  for (const std::string_view folder : split(path, ':')) {
-    folders.emplace_back(std::string(folder));
-  }
-  std::string found = name.find('/') == std::string::npos
-                          ? process::search_path(name, folders).string()
-                          : std::filesystem::absolute(name).string();
-  if (found.empty()) {
-    throw EnvironmentError("cannot start " + in_quotes(name) + ": it is not on the PATH");
-  }
-  return found;
-}
-
 /// Boost's own class for this reads past the end of any entry that is shorter than a name.
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& added) {
   std::vector<std::string> entries;
@@ -73,6 +58,20 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 }
 
 }  // namespace
+
+std::optional<std::string> find_program(const std::string& name, const Environment& environment) {
+  if (name.find('/') != std::string::npos) {
+    return access(name.c_str(), X_OK) == 0 ? std::optional(std::filesystem::absolute(name).string())
+                                           : std::nullopt;
+  }
+  const std::string path = variable_in(environment, "PATH");
+  std::vector<boost::filesystem::path> folders;
+  for (const std::string_view folder : split(path, ':')) {
+    folders.emplace_back(std::string(folder));
+  }
+  const boost::filesystem::path found = process::search_path(name, folders);
+  return found.empty() ? std::nullopt : std::optional(found.string());
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) {
@@ -106,6 +105,13 @@ std::string Ending::describe() const {
 Process::Process(const Launch& launch) {
   if (launch.command.empty()) {
     throw InputError("the command to start is empty");
+  }
+  const std::string& name = launch.command.front();
+  const std::optional<std::string> program = find_program(name, launch.environment);
+  if (!program) {
+    const bool is_path = name.find('/') != std::string::npos;
+    throw EnvironmentError("cannot start " + in_quotes(name) + ": " +
+                           (is_path ? std::strerror(errno) : "it is not on the PATH"));
   }
   // Boost reports a failed exec through a pipe that a concurrent fork would hold open.
   static std::mutex forking;
@@ -150,7 +156,7 @@ Process::Process(const Launch& launch) {
   };
   try {
     process::child child(
-        process::exe = find_program(launch.command.front(), launch.environment),
+        process::exe = *program,
         process::args = std::vector(launch.command.begin() + 1, launch.command.end()),
         process::extend::on_exec_setup = prepare_child);
     id_ = child.id();

@@ -103,6 +103,10 @@ struct Captured {
 Captured run_captured(Launch launch, std::string_view input, Clock::duration limit,
                       const std::function<bool()>& give_up = {});
 
+/// The file that a child with that environment would run for this name, if there is one.
+std::optional<std::string> find_program(const std::string& name,
+                                        const Environment& environment = {});
+
 /// The value that a child would see, or "".
 std::string variable_in(const Environment& environment, const char* name);
 

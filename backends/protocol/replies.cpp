@@ -44,6 +44,7 @@ Json reply_json(const Capabilities& declared) {
           {"absolute_error", absolute},
           {"flush_to_zero", declared.accuracy.flush_to_zero},
           {"fast_math", declared.accuracy.fast_math},
+          {"finite_math", declared.accuracy.finite_math},
           {"reassociates", declared.accuracy.reassociates},
           {"wide_sums", declared.accuracy.wide_sums.names()},
           {"contract", name_of(declared.memory.contract)},
@@ -154,6 +155,7 @@ Accuracy decode_accuracy(const Json& json) {
     accuracy.ulps[parse_named<Op>(entry.key())] =
         number_within(ulps, entry.key().c_str(), 0, 0.5, 1024);
   }
+  accuracy.finite_math = json.value("finite_math", false);
   accuracy.absolute = decode_absolute_errors(json.value("absolute_error", Json::object()));
   return accuracy;
 }

@@ -15,6 +15,14 @@ namespace {
 constexpr int kBisectSkip = 125;
 constexpr int kBisectStop = 128;
 
+/// Wherever an error's text is passed on, this says more than "std::bad_alloc".
+struct OutOfHostMemory : std::bad_alloc {
+  const char* what() const noexcept override {
+    return "this machine has too little memory for that; use smaller arrays, fewer --jobs, or a "
+           "higher memory limit";
+  }
+};
+
 int complain(const std::exception& error, int status) {
   std::cerr << "gpufuzz: " << gpufuzz::printable(gpufuzz::one_line(error.what(), 2000)) << "\n";
   return status;
@@ -28,6 +36,7 @@ int main(int count, char** words) {
   // than computing it. Each thread may keep this much, and malloc_trim does not reach that.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  std::set_new_handler([] { throw OutOfHostMemory(); });
   catch_interrupts();
   const std::vector<std::string> arguments(words + 1, words + count);
   const bool bisecting =

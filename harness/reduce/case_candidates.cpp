@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "harness/reduce/boosts.h"
-#include "harness/reduce/features.h"
-#include "harness/reduce/passes.h"
+#include "generators/passes/boosts.h"
+#include "generators/passes/features.h"
+#include "generators/passes/passes.h"
 #include "program/edit.h"
 #include "program/memory_needs.h"
 #include "program/parse.h"

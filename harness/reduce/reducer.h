@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "generators/passes/chunks.h"
 #include "harness/reduce/candidates.h"
-#include "harness/reduce/chunks.h"
 #include "harness/run/parallel.h"
 #include "harness/triage/tester.h"
 

@@ -176,8 +176,8 @@ OutputPattern::OutputPattern(const std::vector<std::string>& outputs) {
   for (const std::string& output : outputs) {
     const auto lines = lines_of(output, any_order_);
     if (lines.size() != lines_.size()) {
-      obstacle_ =
-          fmt::format("one calm run prints {} lines and another {}", lines_.size(), lines.size());
+      obstacle_ = fmt::format("one unstressed run prints {} lines and another {}", lines_.size(),
+                              lines.size());
       return;
     }
     for (size_t i = 0; i < lines.size(); ++i) {
@@ -193,7 +193,7 @@ OutputPattern::OutputPattern(const std::vector<std::string>& outputs) {
     });
   };
   if (varying_ > 0 && std::ranges::none_of(lines_, says_something)) {
-    obstacle_ = "no part of it is the same in all calm runs";
+    obstacle_ = "no part of it is the same in all unstressed runs";
   }
 }
 
@@ -279,7 +279,7 @@ std::optional<OutputPattern::Difference> OutputPattern::difference(
     const Line& wanted = lines_[i];
     if (!wanted.free && lines[i] != wanted.text &&
         !std::ranges::equal(wanted.words, split_line(lines[i]).words, word_fits)) {
-      return Difference{fmt::format("it prints '{}' where calm runs print '{}'",
+      return Difference{fmt::format("it prints '{}' where unstressed runs print '{}'",
                                     one_line(lines[i], 120), one_line(wanted.text, 120))};
     }
   }
@@ -287,7 +287,7 @@ std::optional<OutputPattern::Difference> OutputPattern::difference(
     return std::nullopt;
   }
   return Difference{
-      fmt::format("it prints {} lines where calm runs print {}", lines.size(), lines_.size()),
+      fmt::format("it prints {} lines where unstressed runs print {}", lines.size(), lines_.size()),
       lines.size() < lines_.size()};
 }
 

@@ -102,6 +102,8 @@ Trial trial_of_file(const Case& read, const std::filesystem::path& path,
     return {read, backend};
   } catch (const InvalidProgram& error) {
     throw InputError(path, error.line, error.what());
+  } catch (const std::bad_alloc& error) {
+    throw EnvironmentError(path.string() + ": " + error.what());
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/reduce/features.h"
+#include "generators/passes/features.h"
 #include "reports/console.h"
 
 namespace gpufuzz {

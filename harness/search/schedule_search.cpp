@@ -221,7 +221,7 @@ class Search {
     if (again.kind && (calm.fails == 0 || is_clearly_above(finding.measured, calm))) {
       finding.failure = again;
     } else {
-      console_.say("further calm runs do the same");
+      console_.say("further unstressed runs do the same");
       outcome_.finding.reset();
       save();
     }

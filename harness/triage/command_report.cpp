@@ -27,7 +27,7 @@ std::string describe_exec_finding(const ExecFinding& finding, const CommandSubje
   } else {
     const Tally& calm = subject.calm_rate();
     text += fmt::format(
-        "With {} it {}; when calm, {}/{}.\n\n{}", counted(finding.reduced.size(), "action"),
+        "With {} it {}; without stress, {}/{}.\n\n{}", counted(finding.reduced.size(), "action"),
         finding.measured.runs == 0
             ? "failed, and may need fewer: shrinking was cut short"
             : fmt::format("fails {}/{}", finding.measured.fails, finding.measured.runs),
@@ -71,7 +71,7 @@ void refuse_blind_pass(const Outcome& outcome, const CommandSubject& subject, St
   }
   if (calm.fails > 0) {
     throw InputError(fmt::format(
-        "{} fails in {} of {} calm runs, and stress does not make that clearly worse ({})",
+        "{} fails in {} of {} unstressed runs, and stress does not make that clearly worse ({})",
         in_quotes(subject.setup().command.front()), calm.fails, calm.runs, subject.calm_failure()));
   }
   StressModes idle;
@@ -89,30 +89,32 @@ void refuse_blind_pass(const Outcome& outcome, const CommandSubject& subject, St
 std::string describe_calm_runs(const CommandSubject& subject) {
   const Run& run = subject.calm_run();
   std::string text = fmt::format(
-      "calm: {:.1f} s a run, {} launches on {}, at most {} of device memory\n",
+      "without stress: {:.1f} s a run, {} launches on {}, at most {} of device memory\n",
       std::chrono::duration<double>(run.time).count(), run.counts.launches,
       counted(std::popcount(run.counts.streams_used), "stream"), rough_size(run.counts.peak_bytes));
   if (!run.warning.empty()) {
-    text += "calm: " + run.warning + "\n";
+    text += "without stress: " + run.warning + "\n";
   }
   if (run.counts.timings > 0) {
-    text += "calm: " + std::string(kAutotuningWarning) + "\n";
+    text += "without stress: " + std::string(kAutotuningWarning) + "\n";
   }
   if (const size_t varying = subject.varying_words(); varying > 0) {
-    text += fmt::format("calm: the output varies anyway in {}, where a wrong value can hide\n",
-                        counted(varying, "place"));
+    text += fmt::format(
+        "without stress: the output varies anyway in {}, where a wrong value can hide\n",
+        counted(varying, "place"));
   }
   constexpr size_t kMostShown = 5;
   const std::vector<std::string> ignored = subject.ignored_output();
   for (size_t i = 0; i < std::min(ignored.size(), kMostShown); ++i) {
-    text += "calm: what is in [[ ]] is not compared: " + one_line(ignored[i], 200) + "\n";
+    text += "without stress: what is in [[ ]] is not compared: " + one_line(ignored[i], 200) + "\n";
   }
   if (ignored.size() > kMostShown) {
-    text += "calm: nor are parts of " + counted(ignored.size() - kMostShown, "other line") + "\n";
+    text += "without stress: nor are parts of " +
+            counted(ignored.size() - kMostShown, "other line") + "\n";
   }
   if (const Tally& rate = subject.calm_rate(); rate.fails > 0) {
-    text += fmt::format("calm: {} of {} runs fail without any stress ({})\n", rate.fails, rate.runs,
-                        subject.calm_failure());
+    text += fmt::format("without stress: {} of {} runs fail without any stress ({})\n", rate.fails,
+                        rate.runs, subject.calm_failure());
   }
   return text;
 }

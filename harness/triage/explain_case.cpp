@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/preload/shared.h"
-#include "harness/reduce/features.h"
+#include "generators/passes/features.h"
 #include "program/edit.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -37,6 +37,10 @@ std::vector<Leftover> leftovers_of(const Case& failing, size_t run, const Accura
                                   {"zeros", {0}, true}};
   if (!failing.program.settings.poison) {
     leftovers.erase(leftovers.begin(), leftovers.end() - 1);
+    leftovers.insert(leftovers.begin(),
+                     {"the marker 0x5a, with which the worker overwrites its memory between runs",
+                      {marker_byte(Marker::Finite)},
+                      true});
   }
   const auto add_values = [&](const Program& program, size_t data_set, const std::string& whose) {
     Interpreter values(accuracy, data_set);
@@ -183,8 +187,10 @@ std::vector<std::string> explain(const Case& reduced, const Tally& tally,
                     one_line(first_wrong_statement(reduced, tally, fails_with), 120));
     const std::string resembles =
         describe_wrong_data(reduced, tally.failure, subject.backend().accuracy);
-    notes.push_back(resembles.empty() ? "The wrong data are not poison, zeros or another array."
-                                      : "The wrong data look like " + resembles + ".");
+    notes.push_back(
+        resembles.empty()
+            ? "The wrong data do not look like poison, zeros or the contents of another array."
+            : "The wrong data look like " + resembles + ".");
   }
   const std::vector<std::string> needed = needed_stress(reduced.program, fails_with);
   // A test that was cut short counts as a pass, which would make every line look needed.

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "harness/reduce/features.h"
-#include "harness/reduce/passes.h"
+#include "generators/passes/features.h"
+#include "generators/passes/passes.h"
 #include "harness/run/parallel.h"
 #include "harness/triage/export.h"
 #include "harness/triage/issue_text.h"
@@ -193,7 +193,7 @@ std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& fail
   write_file(folder / place / "issue.md",
              issue_text({reduced, failure, target.name(), *script, runs, environment}));
   return WrittenIssue{
-      {{"standalone script", place / kScriptFile}, {"issue to file", place / "issue.md"}},
+      {{std::string(kScriptLabel), place / kScriptFile}, {"issue to file", place / "issue.md"}},
       runs[0].rate,
       runs[0].outcome};
 }

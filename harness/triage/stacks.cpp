@@ -23,20 +23,16 @@ constexpr std::array<std::string_view, 5> kUnhelpfulFiles{"libcuda.so", "libcuda
                                                           "libpython", "python"};
 
 /// "function at file:line" from the file's own symbols, if binutils is installed and it has any.
+/// libbacktrace reads only its own process. libdw would bring five further libraries into a program
+/// that has to run where there are none, for a detail that a report can do without.
 std::string look_up_frame(const std::string& file, const std::string& offset) {
-  const Descriptor answer = make_memory_file();
-  try {
-    const Process tool({{"addr2line", "--functions", "--demangle", "--exe=" + file, offset},
-                        {},
-                        {{1, answer.get()}, {2, answer.get()}}});
-    if (tool.wait_until(Clock::now() + std::chrono::seconds(5)) != Ending{}) {
-      return "";
-    }
-  } catch (const EnvironmentError&) {
+  if (!find_program("addr2line")) {
     return "";
   }
-  const std::string text = read_tail(answer, 1 << 16);
-  const auto lines = split(trim(text), '\n');
+  const Captured answer =
+      run_captured({{"addr2line", "--functions", "--demangle", "--exe=" + file, offset}}, "",
+                   std::chrono::seconds(5));
+  const auto lines = split(trim(answer.output), '\n');
   if (lines.size() != 2 || lines[0] == "??") {
     return "";
   }

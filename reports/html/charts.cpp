@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reports/escape.h"
 #include "reports/html/pictures.h"
 
 namespace gpufuzz {
@@ -60,31 +59,34 @@ double chart_x(size_t i, size_t count) {
   return kChartLeft + kChartWidth * (static_cast<double>(i) + 0.5) / static_cast<double>(count);
 }
 
-std::string chart_level(double y, const std::string& label) {
+Markup chart_level(double y, const std::string& label) {
   return svg_line("rule", kChartLeft, y, kChartLeft + kChartWidth, y) +
          svg_text("soft end", kChartLeft - 8, y + 4, label);
 }
 
-std::string closeup_table(const WrongValues& values) {
-  std::string indices = "<tr><th>element</th>";
-  std::string expected = "<tr><th>expected</th>";
-  std::string actual = "<tr><th>actual</th>";
+Markup closeup_table(const WrongValues& values) {
+  Markup indices = tag("th", "element");
+  Markup expected = tag("th", "expected");
+  Markup actual = tag("th", "actual");
+  Markup verdicts = tag("th", "");
   for (const SampledElement& element : values.closeup) {
-    indices += fmt::format("<td>{}</td>", element.index);
-    expected += "<td>" + escape_markup(element.expected) + "</td>";
-    actual += element.wrong ? "<td class=\"wrong\">\xe2\x89\xa0 " : "<td>";
-    actual += escape_markup(element.actual) + "</td>";
+    indices += tag("td", std::to_string(element.index));
+    expected += tag("td", element.expected);
+    actual += element.wrong ? styled("td", "wrong", element.actual) : tag("td", element.actual);
+    verdicts += styled("td", "wrong", element.wrong ? "wrong" : "");  // For those who see no red.
   }
-  return R"(<div class="wide"><table class="values">)" + indices + "</tr>" + expected + "</tr>" +
-         actual + "</tr></table></div>\n";
+  return styled(
+      "div", "wide",
+      styled("table", "values",
+             tag("tr", indices) + tag("tr", expected) + tag("tr", actual) + tag("tr", verdicts)));
 }
 
 }  // namespace
 
-std::string values_figure(const WrongValues& values) {
+Markup values_figure(const WrongValues& values) {
   const std::vector<SampledElement>& elements = values.overview;
   const Scale scale = scale_for(elements);
-  std::string shapes = chart_level(scale.y(scale.low), fmt::format("{:.4g}", scale.low));
+  Markup shapes = chart_level(scale.y(scale.low), fmt::format("{:.4g}", scale.low));
   if (scale.high > scale.low) {
     shapes += chart_level(scale.y(scale.high), fmt::format("{:.4g}", scale.high));
   }
@@ -108,22 +110,24 @@ std::string values_figure(const WrongValues& values) {
     shapes += svg_text("soft end", kChartLeft + kChartWidth, strip + 24,
                        std::to_string(values.elements - 1));
   }
-  const std::string caption = fmt::format(
-      "<code>{} {}</code>, {} of {} wrong. Rings are expected values, dots actual ones, and red "
-      "dots are wrong.{}{}",
-      escape_markup(values.name), escape_markup(values.type), values.wrong, values.elements,
-      off_scale ? " Dots beyond the lines are off the scale, or NaN." : "",
-      std::ssize(elements) < values.elements ? " Each stands for a stretch of the array." : "");
+  const Markup caption =
+      tag("code", values.name + " " + values.type) +
+      fmt::format(
+          ", {} of {} wrong. Rings are expected values, dots actual ones, and red "
+          "dots are wrong.{}{}",
+          values.wrong, values.elements,
+          off_scale ? " Dots beyond the lines are off the scale, or NaN." : "",
+          std::ssize(elements) < values.elements ? " Each stands for a stretch of the array." : "");
   return svg_figure("Expected and actual values", kChartLeft + kChartWidth + 8, strip + 30, shapes,
                     caption) +
          closeup_table(values);
 }
 
-std::string growth_figure(const std::vector<MemorySample>& measured) {
+Markup growth_figure(const std::vector<MemorySample>& measured) {
   const uint64_t most = std::ranges::max(measured, {}, &MemorySample::bytes).bytes;
   const Scale scale{0, static_cast<double>(std::max<uint64_t>(most, 1))};
   const double width = std::min(48.0, kChartWidth / static_cast<double>(measured.size()) - 1);
-  std::string shapes = chart_level(kChartBottom, "0") + chart_level(kChartTop, format_size(most));
+  Markup shapes = chart_level(kChartBottom, "0") + chart_level(kChartTop, format_size(most));
   const double first = scale.y(static_cast<double>(measured.front().bytes));
   for (size_t i = 0; i < measured.size(); ++i) {
     const double x = chart_x(i, measured.size()) - width / 2;

@@ -11,142 +11,171 @@
 namespace gpufuzz {
 namespace {
 
-std::string element(const char* tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>", tag, escape_markup(text));
-}
-
-std::string file_link(const std::filesystem::path& path, const std::string& label) {
-  return fmt::format(R"(<a href="{}">{}</a>)", escape_path(path.string()), escape_markup(label));
+Markup file_link(const std::filesystem::path& path, const std::string& label) {
+  return Markup::element("a", {{"href", escape_path(path.string())}}, label);
 }
 
 /// A manifest may hold anything, and only a web address is safe to follow.
-std::string web_link(const std::string& url) {
+Markup web_link(const std::string& url) {
   const bool is_web = url.starts_with("https://") || url.starts_with("http://");
-  return is_web ? fmt::format(R"(<a href="{0}" rel="noreferrer">{0}</a>)", escape_markup(url))
-                : escape_markup(url);
+  return is_web ? Markup::element("a", {{"href", url}, {"rel", "noreferrer"}}, url) : url;
 }
 
-/// `value` is markup.
-std::string definition(const std::string& name, const std::string& value) {
-  return value.empty() ? "" : element("dt", name) + "<dd>" + value + "</dd>\n";
+Markup definition(const std::string& name, Markup value) {
+  return value.empty() ? Markup() : tag("dt", name) + tag("dd", std::move(value)) + "\n";
 }
 
-std::string html_header(const Digest& digest) {
-  constexpr auto kTones = spelled("good", "failing", "broken");
-  std::string items;
+/// Nothing if there is no `content`.
+Markup section(const char* level, const std::string& heading, Markup content) {
+  return content.empty() ? Markup() : tag(level, heading) + std::move(content) + "\n";
+}
+
+Markup preformatted(const std::string& text) { return text.empty() ? Markup() : tag("pre", text); }
+
+Markup html_header(const Digest& digest) {
+  constexpr std::array kTones{"good", "failing", "broken"};
+  Markup items;
   for (const std::string& problem : digest.problems) {
-    items += "<li>" + element("b", problem) + "</li>\n";
+    items += tag("li", tag("b", problem));
   }
   for (size_t i = 0; i < digest.findings.size() && !digest.findings[i].finding.known; ++i) {
     const ShownFinding& shown = digest.findings[i];
-    items += fmt::format("<li><a class=\"id\" href=\"#finding-{}\">{}</a> on {}: {}</li>\n", i,
-                         escape_markup(shown.finding.id), escape_markup(shown.target),
-                         escape_markup(shown.finding.detail));
+    const Markup link = Markup::element(
+        "a", {{"class", "id"}, {"href", fmt::format("#finding-{}", i)}}, shown.finding.id);
+    items += tag("li", link + (" on " + shown.target + ": " + shown.finding.detail));
   }
   for (const std::string& remark : digest.remarks) {
-    items += element("li", remark) + "\n";
+    items += tag("li", remark);
   }
-  return fmt::format("<header class=\"{}\">{}\n{}\n{}</header>\n",
-                     kTones[static_cast<size_t>(digest.tone)], element("h1", digest.verdict),
-                     element("p", digest.scope), items.empty() ? "" : "<ul>" + items + "</ul>");
+  return styled("header", kTones[static_cast<size_t>(digest.tone)],
+                tag("h1", digest.verdict) + "\n" + tag("p", digest.scope) + "\n" +
+                    (items.empty() ? Markup() : tag("ul", items)));
 }
 
-std::string html_pictures(const ShownFinding& shown) {
+/// Whether the order in which its work runs can have a part in its failure.
+bool depends_on_order(const Program& program) {
+  bool depends = program.settings != Settings();
+  for_each_statement(program.statements, [&](const Statement& statement) {
+    const Placement* placement = placement_of(statement);
+    depends |= is_stress(statement) || (placement != nullptr && placement->stream != 0);
+  });
+  return depends;
+}
+
+Markup html_timeline(const ShownFinding& shown) {
   const Finding& finding = shown.finding;
-  std::string text;
-  if (finding.values) {
-    text += "<h3>Expected and actual values</h3>\n" + values_figure(*finding.values);
-  }
-  const bool of_memory = finding.kind == Kind::Oom || finding.kind == Kind::Leak;
-  if (!finding.memory.measured.empty()) {
-    text += "<h3>Memory in use</h3>\n" + growth_figure(finding.memory.measured);
-  }
   if (!shown.race.empty()) {
-    text += "<h3>Both accesses, and what really ran</h3>\n" + element("pre", shown.race) + "\n";
-  } else if (finding.lazy) {
-    text += element("p",
-                    "There is no timeline, because this runtime picks its own order, streams and "
-                    "frees. The case's launch numbers count from the start of a run.");
-  } else if (shown.parsed) {
-    text += "<h3>Timeline</h3>\n";
-    text += of_memory ? live_set_figure(shown.parsed->program, finding.memory.granule)
-                      : streams_figure(shown.parsed->program);
+    return section("h3", "Both accesses, and what really ran", preformatted(shown.race));
   }
-  return text;
+  if (!shown.parsed) {
+    return {};
+  }
+  const Program& program = shown.parsed->program;
+  const bool of_memory = finding.kind == Kind::Oom || finding.kind == Kind::Leak;
+  if (!of_memory && !depends_on_order(program)) {
+    return {};
+  }
+  if (finding.lazy) {
+    return tag("p",
+               "There is no timeline, because this runtime picks its own order, streams and "
+               "frees. The case's launch numbers count from the start of a run.");
+  }
+  return section(
+      "h3", "Timeline",
+      of_memory ? live_set_figure(program, finding.memory.granule) : streams_figure(program));
 }
 
-std::string html_finding(const ShownFinding& shown, size_t number) {
+Markup html_facts(const ShownFinding& shown) {
   const Finding& finding = shown.finding;
-  std::vector<std::string> files{file_link(finding.reduced, "reduced")};
+  Markup files = file_link(finding.reduced, "reduced");
   if (finding.original != finding.reduced && !finding.original.empty()) {
-    files.push_back(file_link(finding.original, "original"));
+    files += ", " + file_link(finding.original, "original");
   }
   for (const Attachment& file : finding.files) {
-    files.push_back(file_link(file.path, file.label));
+    files += ", " + file_link(file.path, file.label);
   }
-  std::string text = fmt::format(
-      "<details class=\"finding\" id=\"finding-{}\"{}><summary><span class=\"id\">{}</span> on "
-      "{}</summary>\n",
-      number, finding.known ? "" : " open", escape_markup(finding.id), escape_markup(shown.target));
-  text += "<dl>" + definition("What", escape_markup(finding.detail)) +
-          definition("Rate",
-                     element("b", shown.rate) + "; seen in " + counted(finding.sightings, "case")) +
-          definition("Case", escape_markup(finding.source)) +
-          definition("Note", escape_markup(finding.note)) +
-          definition("Link", web_link(finding.link));
+  Markup facts = definition("What", finding.detail) +
+                 definition("Rate", tag("b", shown.rate) +
+                                        ("; seen in " + counted(finding.sightings, "case"))) +
+                 definition("Case", finding.source) + definition("Note", finding.note) +
+                 definition("Link", web_link(finding.link));
   for (const auto& [name, value] : shown.traits) {
-    text += definition(name, escape_markup(value));
+    facts += definition(name, value);
   }
-  text += definition("Files", join(files)) + "</dl>\n";
-  text += element("h3", shown.parsed || shown.race.empty()
-                            ? "The reduced case: " + counted(finding.statements, "statement")
-                            : "The command") +
-          element("pre", shown.text) + "\n" + html_pictures(shown);
-  if (!shown.log.empty()) {
-    text += "<h3>The worker's log</h3>" + element("pre", shown.log) + "\n";
+  return tag("dl", facts + definition("Files", files));
+}
+
+Markup html_finding(const ShownFinding& shown, size_t number) {
+  const Finding& finding = shown.finding;
+  Markup body = tag("summary", styled("span", "id", finding.id) + (" on " + shown.target)) +
+                html_facts(shown);
+  body += section("h3",
+                  shown.parsed ? "The reduced case: " + counted(finding.statements, "statement")
+                  : finding.reduced.extension() == ".case" ? "The reduced case"
+                                                           : "The command",
+                  preformatted(shown.text));
+  body += section("h3", "A script that needs no gpufuzz", preformatted(shown.script));
+  if (finding.values) {
+    body += section("h3", "Expected and actual values", values_figure(*finding.values));
   }
-  text += "<h3>Commands <span class=\"soft\">(a click selects one)</span></h3><dl>\n";
+  if (!finding.memory.measured.empty()) {
+    body += section("h3", "Memory in use", growth_figure(finding.memory.measured));
+  }
+  body += html_timeline(shown) + section("h3", "The worker's log", preformatted(shown.log));
+  Markup commands;
   for (const auto& [name, command] : shown.commands) {
-    text += definition(name, "<code class=\"command\">" + escape_markup(command) + "</code>");
+    commands += definition(name, styled("code", "command", command));
   }
-  return text + "</dl></details>\n";
+  body += tag("h3", "Commands " + styled("span", "soft", "(a click selects one)")) +
+          tag("dl", commands);
+  const std::string id = fmt::format("finding-{}", number);
+  return finding.known
+             ? Markup::element("details", {{"class", "finding"}, {"id", id}}, body)
+             : Markup::element("details", {{"class", "finding"}, {"id", id}, {"open", ""}}, body);
 }
 
 /// With `links`, the first cell of each row is a folder that has a report of its own.
-std::string html_table(const Table& table, bool links) {
-  std::string text = "<div class=\"wide\"><table><tr>";
-  for (const std::string& column : table.columns) {
-    text += element("th", column);
+Markup html_table(const Table& table, bool links = false) {
+  if (table.rows.empty()) {
+    return {};
   }
+  Markup cells;
+  for (const std::string& column : table.columns) {
+    cells += tag("th", column);
+  }
+  Markup rows = tag("tr", std::exchange(cells, {}));
   for (const std::vector<std::string>& row : table.rows) {
-    text += "</tr>\n<tr>";
     for (const std::string& cell : row) {
       const bool is_link = links && &cell == &row.front();
-      text += is_link ? "<td>" + file_link(cell + "/", cell) + "</td>" : element("td", cell);
+      cells += tag("td", is_link ? file_link(cell + "/", cell) : cell);
     }
+    rows += "\n" + tag("tr", std::exchange(cells, {}));
   }
-  return text + "</tr></table></div>\n";
+  return styled("div", "wide", tag("table", rows));
 }
 
 using LabelledCounts = std::vector<std::pair<std::string, uint64_t>>;
 
-std::string html_counts(const char* title, const LabelledCounts& counts, uint64_t cases) {
-  std::string rows;
+Markup html_counts(const char* title, const LabelledCounts& counts, uint64_t cases) {
+  Markup rows;
   for (const auto& [label, count] : counts) {
     const double share =
         static_cast<double>(count) / static_cast<double>(std::max({cases, count, uint64_t{1}}));
-    rows += fmt::format(
-        "<div class=\"count{}\">{}<i style=\"width:{:.1f}%\"></i><span>{}</span></div>\n",
-        count == 0 ? " amber" : "", element("span", label), 100 * share, count);
+    const Markup bar =
+        Markup::element("i", {{"style", fmt::format("width:{:.1f}%", 100 * share)}}, {});
+    rows += styled("div", count == 0 ? "count amber" : "count",
+                   tag("span", label) + bar + tag("span", std::to_string(count))) +
+            "\n";
   }
-  return rows.empty()
-             ? ""
-             : "<div>" + element("h3", title) + "<div class=\"counts\">" + rows + "</div></div>\n";
+  return rows.empty() ? Markup() : tag("div", tag("h3", title) + styled("div", "counts", rows));
 }
 
-std::string html_coverage(const Summary& summary) {
+Markup html_coverage(const Summary& summary) {
   const Coverage& coverage = summary.coverage;
   const uint64_t cases = summary.totals().cases;
+  if (cases == 0) {
+    return {};
+  }
   LabelledCounts stress;
   LabelledCounts sizes;
   LabelledCounts families;
@@ -159,47 +188,51 @@ std::string html_coverage(const Summary& summary) {
   for (const auto& [name, family] : summary.families) {
     families.emplace_back(name, family.cases);
   }
-  return "<h2>What was covered</h2><p class=\"soft\">Each figure counts cases.</p>\n<div "
-         "class=\"columns\">" +
-         html_counts("Stress that took effect", stress, cases) +
-         html_counts("Elements in an array", sizes, cases) +
-         html_counts("Types", {coverage.dtypes.begin(), coverage.dtypes.end()}, cases) +
-         html_counts("Families", families, cases) + "</div>" +
+  return styled("p", "soft", "Each figure counts cases.") +
+         styled("div", "columns",
+                html_counts("Stress that took effect", stress, cases) +
+                    html_counts("Elements in an array", sizes, cases) +
+                    html_counts("Types", {coverage.dtypes.begin(), coverage.dtypes.end()}, cases) +
+                    html_counts("Families", families, cases)) +
          html_counts("Ops", {coverage.ops.begin(), coverage.ops.end()}, cases);
+}
+
+Markup html_head(const Digest& digest) {
+  return tag(
+      "head",
+      Markup::leaf("meta", {{"charset", "utf-8"}}) +
+          Markup::leaf("meta", {{"http-equiv", "Content-Security-Policy"},
+                                {"content", "default-src 'none'; style-src 'unsafe-inline'"}}) +
+          Markup::leaf("meta",
+                       {{"name", "viewport"}, {"content", "width=device-width, initial-scale=1"}}) +
+          tag("title", "gpufuzz: " + digest.verdict) + tag("style", std::string(kPageStyle)));
 }
 
 }  // namespace
 
 std::string html_report(const Digest& digest) {
-  std::string page = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-)";
-  page += element("title", "gpufuzz: " + digest.verdict) + "\n<style>";
-  page.append(kPageStyle).append("</style></head><body>\n").append(html_header(digest));
-  std::array<std::string, 2> findings;
+  Markup fresh;
+  Markup known;
   for (size_t i = 0; i < digest.findings.size(); ++i) {
-    findings[digest.findings[i].finding.known ? 1 : 0] += html_finding(digest.findings[i], i);
+    (digest.findings[i].finding.known ? known : fresh) += html_finding(digest.findings[i], i);
   }
-  page += findings[0].empty() ? "" : "<h2>New findings</h2>\n" + findings[0];
-  page += digest.changes.rows.empty()
-              ? ""
-              : "<h2>Since the previous run</h2>\n" + html_table(digest.changes, false);
-  page += digest.runs.rows.empty() ? "" : "<h2>Runs</h2>\n" + html_table(digest.runs, true);
-  page += digest.summary.totals().cases == 0 ? "" : html_coverage(digest.summary);
-  page += findings[1].empty() ? "" : "<h2>Known findings</h2>\n" + findings[1];
-  page += digest.replayed.rows.empty()
-              ? ""
-              : "<h2>Replayed cases</h2>\n" + html_table(digest.replayed, false);
-  page += digest.time.rows.empty()
-              ? ""
-              : "<h2>Where the time went</h2>\n" + html_table(digest.time, false);
-  page += "<h2>Details</h2><dl>\n";
+  Markup facts;
   for (const auto& [name, text] : digest.facts) {
-    page += definition(name, escape_markup(text));
+    facts += definition(name, text);
   }
-  return page + "</dl><p class=\"soft\">gpufuzz " GPUFUZZ_VERSION "</p></body></html>\n";
+  Markup body = html_header(digest);
+  body += section("h2", "New findings", std::move(fresh));
+  body += section("h2", "Since the previous run", html_table(digest.changes));
+  body += section("h2", "Runs", html_table(digest.runs, true));
+  body += section("h2", "What was covered", html_coverage(digest.summary));
+  body += section("h2", "Known findings", std::move(known));
+  body += section("h2", "Replayed cases", html_table(digest.replayed));
+  body += section("h2", "Where the time went", html_table(digest.time));
+  body +=
+      section("h2", "Details", tag("dl", facts)) + styled("p", "soft", "gpufuzz " GPUFUZZ_VERSION);
+  return "<!DOCTYPE html>\n" +
+         Markup::element("html", {{"lang", "en"}}, html_head(digest) + tag("body", std::move(body)))
+             .html();
 }
 
 }  // namespace gpufuzz

@@ -1,35 +1,47 @@
 #include <fmt/format.h>
 
-#include "reports/escape.h"
 #include "reports/html/pictures.h"
 
 namespace gpufuzz {
+namespace {
 
-std::string svg_figure(const char* name, double width, double height, const std::string& shapes,
-                       const std::string& caption) {
-  return fmt::format(
-      R"(<figure><div class="wide"><svg role="img" aria-label="{}" width="{:.0f}" height="{:.0f}">)"
-      "\n{}</svg></div><figcaption>{}</figcaption></figure>\n",
-      name, width, height, shapes, caption);
+std::string pixels(double length) { return fmt::format("{:.1f}", length); }
+
+}  // namespace
+
+Markup svg_figure(const char* name, double width, double height, Markup shapes, Markup caption) {
+  Markup picture = Markup::element(
+      "svg",
+      {{"role", "img"}, {"aria-label", name}, {"width", pixels(width)}, {"height", pixels(height)}},
+      std::move(shapes));
+  return tag("figure",
+             styled("div", "wide", std::move(picture)) + tag("figcaption", std::move(caption)));
 }
 
-std::string svg_box(const char* style, double x, double y, double width, double height) {
-  return fmt::format(R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"/>)",
-                     style, x, y, width, height);
+Markup svg_box(const char* style, double x, double y, double width, double height) {
+  return Markup::leaf("rect", {{"class", style},
+                               {"x", pixels(x)},
+                               {"y", pixels(y)},
+                               {"width", pixels(width)},
+                               {"height", pixels(height)}});
 }
 
-std::string svg_line(const char* style, double x1, double y1, double x2, double y2) {
-  return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
-                     x1, y1, x2, y2);
+Markup svg_line(const char* style, double x1, double y1, double x2, double y2) {
+  return Markup::leaf("line", {{"class", style},
+                               {"x1", pixels(x1)},
+                               {"y1", pixels(y1)},
+                               {"x2", pixels(x2)},
+                               {"y2", pixels(y2)}});
 }
 
-std::string svg_dot(const char* style, double x, double y, double radius) {
-  return fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}"/>)", style, x, y, radius);
+Markup svg_dot(const char* style, double x, double y, double radius) {
+  return Markup::leaf(
+      "circle", {{"class", style}, {"cx", pixels(x)}, {"cy", pixels(y)}, {"r", pixels(radius)}});
 }
 
-std::string svg_text(const char* style, double x, double y, std::string_view text) {
-  return fmt::format("<text class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\">{}</text>\n", style, x, y,
-                     escape_markup(text));
+Markup svg_text(const char* style, double x, double y, const std::string& text) {
+  return Markup::element("text", {{"class", style}, {"x", pixels(x)}, {"y", pixels(y)}}, text) +
+         "\n";
 }
 
 }  // namespace gpufuzz

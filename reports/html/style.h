@@ -4,6 +4,7 @@
 
 namespace gpufuzz {
 
+/// It is written as text, so it cannot have quotes, `&`, `<` or `>`.
 constexpr std::string_view kPageStyle = R"(
 :root { color-scheme: light dark; --paper: #fff; --ink: #1b2028; --soft: #586070; --rule: #d5d9e0;
   --panel: #f4f5f8; --red: #c1232d; --green: #19713c; --amber: #a85f00; --blue: #2a66c4; }
@@ -22,7 +23,7 @@ h1 { margin: 0; font-size: 2rem; line-height: 1.25; }
 h2 { margin: 2.2rem 0 .6rem; font-size: 1.3rem; }
 h3 { margin: 1.3rem 0 .4rem; font-size: 1rem; }
 a { color: var(--blue); }
-code, pre, svg, .values, .id { font-family: ui-monospace, "DejaVu Sans Mono", monospace; }
+code, pre, svg, .values, .id { font-family: ui-monospace, DejaVu Sans Mono, monospace; }
 code, pre, .values { font-size: 13px; }
 pre { margin: 0; padding: .7rem .9rem; background: var(--panel); overflow-x: auto; }
 .command { display: block; padding: .25rem .6rem; background: var(--panel); white-space: pre-wrap;

@@ -55,8 +55,8 @@ double width_of_steps(const std::vector<Step>& steps) {
   return kLetterWidth * static_cast<double>(letters) + 28;
 }
 
-std::string draw_steps(const std::vector<Step>& steps, double width) {
-  std::string shapes;
+Markup draw_steps(const std::vector<Step>& steps, double width) {
+  Markup shapes;
   for (size_t row = 0; row < steps.size(); ++row) {
     shapes += row % 2 == 0 ? svg_box("stripe", 0, step_top(row), width, kStepHeight) : "";
     shapes += svg_text("", 6, step_middle(row) + 4, steps[row].text);
@@ -163,9 +163,9 @@ class StreamStory {
   std::vector<int64_t> countdowns_;  ///< The launches to go before each stall takes hold.
 };
 
-std::string draw_stream(const StreamStory& story, int stream, double x, size_t rows) {
-  std::string shapes = svg_text("middle", x, 16, "s" + std::to_string(stream)) +
-                       svg_line("rule", x, kStepsTop, x, step_top(rows));
+Markup draw_stream(const StreamStory& story, int stream, double x, size_t rows) {
+  Markup shapes = svg_text("middle", x, 16, "s" + std::to_string(stream)) +
+                  svg_line("rule", x, kStepsTop, x, step_top(rows));
   if (const auto held = story.held_from.find(stream); held != story.held_from.end()) {
     shapes += svg_box("stall", x - 22, step_top(held->second), 44,
                       step_top(rows) - step_top(held->second));
@@ -178,12 +178,12 @@ std::string draw_stream(const StreamStory& story, int stream, double x, size_t r
   return shapes;
 }
 
-std::string draw_life(const StreamStory::Life& life, const std::vector<Step>& steps, double x) {
+Markup draw_life(const StreamStory::Life& life, const std::vector<Step>& steps, double x) {
   const double end = step_top(steps.size());
   const double dropped = life.dropped ? step_middle(*life.dropped) : end;
   const double freed = life.collected ? step_middle(*life.collected) : end;
-  std::string shapes = svg_text("middle", x, 16, one_line(life.name, 6)) +
-                       svg_line("life", x, step_middle(life.born), x, dropped);
+  Markup shapes = svg_text("middle", x, 16, one_line(life.name, 6)) +
+                  svg_line("life", x, step_middle(life.born), x, dropped);
   for (const StreamStory::Work& use : life.uses) {
     shapes += svg_dot(use.held ? "held" : "work", x, step_middle(use.row), 4.5);
   }
@@ -236,7 +236,7 @@ std::vector<uint64_t> live_bytes(const std::vector<Step>& steps, uint64_t granul
 
 }  // namespace
 
-std::string streams_figure(const Program& program) {
+Markup streams_figure(const Program& program) {
   const std::vector<Step> steps = steps_of(program);
   StreamStory story(steps);
   if (story.lives.size() > kMostArrays) {
@@ -244,7 +244,7 @@ std::string streams_figure(const Program& program) {
                           [](const auto& life) { return life.dropped && life.busy; });
     story.lives.resize(kMostArrays);
   }
-  std::string lanes;
+  Markup lanes;
   double x = width_of_steps(steps);
   for (const int stream : story.streams) {
     lanes += draw_stream(story, stream, x + kLaneWidth / 2, steps.size());
@@ -258,14 +258,16 @@ std::string streams_figure(const Program& program) {
   }
   return svg_figure(
       "Streams, stalls and frees", x, step_top(steps.size()) + 4, draw_steps(steps, x) + lanes,
-      "Streams, then arrays, drawn from the case with one launch or copy for each statement. Blue "
-      "work can run at once; <b class=\"amber\">amber</b> work waits behind a stall. A bar is a "
-      "drop "
-      "and a cross a collection, <b class=\"red\">red</b> if waiting work still needs the array." +
+      "Time runs downwards. The columns are the streams and then the arrays, with one launch or "
+      "copy drawn for each statement. Blue work can run at once, and " +
+          styled("b", "amber", "amber") +
+          " work waits behind a stall. A bar marks where an array is dropped, and a cross where it "
+          "is collected. They are " +
+          styled("b", "red", "red") + " if waiting work still needs the array." +
           remark_on_steps(steps));
 }
 
-std::string live_set_figure(const Program& program, uint64_t granule) {
+Markup live_set_figure(const Program& program, uint64_t granule) {
   constexpr double kBarsWidth = 340;
   const std::vector<Step> steps = steps_of(program);
   const std::vector<uint64_t> totals = live_bytes(steps, std::max<uint64_t>(granule, 1));
@@ -276,7 +278,7 @@ std::string live_set_figure(const Program& program, uint64_t granule) {
     return kBarsWidth * static_cast<double>(bytes) / static_cast<double>(full);
   };
   const double width = left + kBarsWidth + 100;
-  std::string shapes = draw_steps(steps, width);
+  Markup shapes = draw_steps(steps, width);
   for (size_t row = 0; row < steps.size(); ++row) {
     shapes += svg_box("held", left, step_top(row) + 4, length(totals[row]), 14);
     shapes += svg_box("work", left, step_top(row) + 4,

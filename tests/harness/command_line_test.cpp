@@ -75,6 +75,19 @@ TEST(CommandLine, EachCommandsHelpHasAnExample) {
   EXPECT_GE(commands, 12);
 }
 
+TEST(CommandLine, InputThatDoesNotFitInMemorySaysSo) {
+  if (run_command(Scratch(),
+                  {"sh", "-c", "ulimit -v 200000; \"$0\" --version", companion_file("gpufuzz")})
+          .status != 0) {
+    GTEST_SKIP() << "a build with sanitizers cannot start under a limit on its address space";
+  }
+  const Scratch folder;
+  folder.write("big.case", "gpufuzz 1\nx = input f64[16000000] seed=1\ny = neg x\noutput y\n");
+  expect_refusal(run_command(folder, {"sh", "-c", "ulimit -v 200000; exec \"$0\" eval big.case",
+                                      companion_file("gpufuzz")}),
+                 3, "big.case: this machine has too little memory");
+}
+
 TEST(CommandLine, HelpPrintsTheManual) {
   const Scratch folder;
   EXPECT_THAT(run_gpufuzz(folder, {"help"}).out, ::testing::ContainsRegex("oracle +The oracle"));

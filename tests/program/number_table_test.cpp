@@ -40,6 +40,14 @@ TEST(NumberTable, SaysWhatIsAmbiguousOrSpoilt) {
   EXPECT_EQ(cells_or_error("#DIV/0!,2\n3,#N/A"), "#DIV/0! 2 3 #N/A");
 }
 
+TEST(NumberTable, NamesAColumnOfLabels) {
+  EXPECT_THAT(cells_or_error("name,x,y\nfirst,1,2\nsecond,3,4"),
+              HasSubstr("t.csv:2: column 1 holds labels such as 'first'"));
+  EXPECT_THAT(cells_or_error("1;2;cat\n3;4;dog\n"),
+              HasSubstr("t.csv:1: column 3 holds labels such as 'cat'"));
+  EXPECT_EQ(cells_or_error("Run 7\nTrial 2\nnan,1\ninf,2"), "nan 1 inf 2");
+}
+
 TEST(NumberTable, ATableOrAGmmPastTheLimitsIsRefusedBeforeItIsRead) {
   EXPECT_THAT(cells_or_error("1" + std::string(limits::kTableCells + 1, ',')),
               HasSubstr("past the limit of 16,842,752 cells"));

@@ -13,6 +13,15 @@ Array output_under(const std::string& lines, const Accuracy& accuracy) {
   return *evaluate(case_of(lines + "\noutput y").program, accuracy).front().array;
 }
 
+TEST(FiniteMath, LeavesOnlyNanAndTheInfinitiesOpen) {
+  const std::string lines = "x = input f64[3] values=[nan,inf,0.5]\ny = exp x";
+  const Array y = output_under(lines, {.finite_math = true});
+  EXPECT_EQ(y.radius(0), kUndetermined);
+  EXPECT_EQ(y.radius(1), kUndetermined);
+  EXPECT_EQ(y.radius(2), output_under(lines, {}).radius(2));
+  EXPECT_FALSE(accepts(output_under(lines, {}), 0, {.real = 1}));
+}
+
 TEST(Halves, TheRadiusCoversARoundedAndAKeptIntermediate) {
   const Array y =
       output_under("a = fill f16[] 2048\nb = fill f16[] 1\nc = add a b\ny = sub c a", {});

@@ -76,7 +76,7 @@ TEST(Reports, DrawNoTimelineForARuntimeThatPicksItsOwnOrder) {
   const Scratch folder;
   const std::string worker = altered_example(
       folder, "\nif __name__", "\nHELLO['lazy'] = True\nELEMENTWISE['neg'] = abs\nif __name__");
-  folder.write("t.case", "gpufuzz 1\nx = input i32[2] seed=1\ny = neg x\noutput y\n");
+  folder.write("t.case", "gpufuzz 1\nx = input i32[2] seed=1\ny = neg x\ncollect\noutput y\n");
   ASSERT_EQ(run_gpufuzz(folder, {"replay", "t.case", "--worker", worker, "--out", "a"}).status, 1);
   ASSERT_EQ(run_gpufuzz(folder, {"merge", "a", "--out", "b"}).status, 1);
   for (const char* out : {"a", "b"}) {
@@ -84,6 +84,31 @@ TEST(Reports, DrawNoTimelineForARuntimeThatPicksItsOwnOrder) {
     EXPECT_THAT(page, HasSubstr("picks its own order"));
     EXPECT_THAT(page, Not(HasSubstr("Timeline")));
   }
+}
+
+TEST(Reports, ShowTheScriptAndATimelineOnlyWhereOrderMatters) {
+  const Scratch folder;
+  const auto page_for = [&](const std::string& lines) {
+    folder.write("f.case", "gpufuzz 1\n" + lines);
+    folder.write("repro.py", "y = x < 1\n");
+    write_summary(
+        {.findings = {{.reduced = "f.case", .files = {{std::string(kScriptLabel), "repro.py"}}}}},
+        folder.path());
+    return read_text_file(folder / "report.html");
+  };
+  const std::string plain = page_for("x = iota i32[2]\ny = neg x inplace\noutput y");
+  EXPECT_THAT(plain, HasSubstr("<pre>y = x &lt; 1\n</pre>"));
+  EXPECT_THAT(plain, Not(HasSubstr("Timeline")));
+  EXPECT_THAT(page_for("x = iota i32[2]\ny = neg x on s1\noutput y"), HasSubstr("Timeline"));
+  EXPECT_THAT(page_for(kEarlyRelease), HasSubstr("Timeline"));
+}
+
+TEST(Reports, TheMarkerBetweenRunsIsRecognised) {
+  const Scratch folder;
+  const std::string worker = altered_example(folder, "operator.neg", "lambda x: 0x5A5A5A5A");
+  folder.write("t.case", "gpufuzz 1\nx = input i32[2] seed=1\ny = neg x\noutput y\n");
+  run_gpufuzz(folder, {"reduce", "t.case", "--worker", worker, "-o", "small.case"});
+  EXPECT_THAT(read_text_file(folder / "small.case"), HasSubstr("look like the marker 0x5a"));
 }
 
 TEST(Reports, AgreeOnWhatIsNewAndWhatIsKnown) {
@@ -162,15 +187,16 @@ TEST(Pictures, OneWrongElementInManyIsInTheOverview) {
   const WrongValues values = sample_values(*compare_outputs(expected, bytes));
   EXPECT_EQ(std::ranges::count(values.overview, true, &SampledElement::wrong), 1);
   EXPECT_EQ(std::ranges::find(values.overview, true, &SampledElement::wrong)->index, 77'777);
-  EXPECT_THAT(values_figure(values), HasSubstr("\xe2\x89\xa0 nan"));
-  EXPECT_THAT(values_figure(values), Not(HasSubstr("\"nan\"")));
+  EXPECT_THAT(values_figure(values).html(), HasSubstr("<td class=\"wrong\">nan</td>"));
+  EXPECT_THAT(values_figure(values).html(), Not(HasSubstr("\"nan\"")));
 }
 
 TEST(Pictures, AFreeIsRedOnlyIfHeldWorkNeedsTheArray) {
   const auto figure = [](const std::string& stall) {
     return streams_figure(case_of("x = iota i32[2]\n" + stall +
                                   "\ny = neg x on s1\ndrop x\nz = iota i32[2]\noutput y")
-                              .program);
+                              .program)
+        .html();
   };
   EXPECT_THAT(figure("stall 1ms"), HasSubstr("cut alarm"));
   EXPECT_THAT(figure("stall 1ms launch=1"), Not(HasSubstr("cut alarm")));

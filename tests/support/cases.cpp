@@ -45,7 +45,9 @@ void check_each_family(int count, const std::function<std::string(const Case&)>&
     if (!family.runs_on(options.backend)) {
       continue;
     }
-    const rc::Gen<Case> generator = family_generator(family, options);
+    // Every case has the size that campaigns use.
+    const rc::Gen<Case> generator =
+        rc::gen::resize(options.size, family_generator(family, options));
     rc::detail::TestParams parameters;
     parameters.seed = 1;
     parameters.maxSuccess = affordable_cases(family, count);
@@ -54,7 +56,7 @@ void check_each_family(int count, const std::function<std::string(const Case&)>&
         [&] {
           const Case generated = *generator;
           if (const std::string wrong = property(generated); !wrong.empty()) {
-            RC_FAIL(wrong + "\n" + print_case(generated));
+            RC_FAIL(wrong);
           }
         },
         rc::detail::TestMetadata(), parameters, unheard);

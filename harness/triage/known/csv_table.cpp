@@ -38,14 +38,16 @@ bool ends_inside_quotes(std::string& line, std::string_view separators) {
   return quoted;
 }
 
+/// io::CSVReader fixes its columns at compile time and refuses short rows, whereas a manifest may
+/// have any columns of its user's. So this applies that reader's public policies to one line.
 template <char Separator>
 std::vector<std::string> split_cells(char* line) {
   using Quotes = io::double_quote_escape<Separator, '"'>;
   std::vector<std::string> cells;
   while (line != nullptr) {
-    char* begin = nullptr;
-    char* end = nullptr;
-    io::detail::chop_next_column<Quotes>(line, begin, end);
+    char* begin = line;
+    char* end = begin + (Quotes::find_next_column_end(begin) - begin);
+    line = *end == '\0' ? nullptr : end + 1;
     io::trim_chars<' ', '\t'>::trim(begin, end);
     Quotes::unescape(begin, end);
     std::string cell(trim({begin, end}));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/reduce/boosts.h"
+#include "generators/passes/boosts.h"
 #include "harness/triage/known/repair.h"
 #include "harness/triage/tester.h"
 #include "program/edit.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "generators/neighbours.h"
-#include "harness/reduce/boosts.h"
+#include "generators/passes/boosts.h"
 #include "harness/triage/known/repair.h"
 
 namespace gpufuzz {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "harness/reduce/passes.h"
+#include "generators/passes/passes.h"
 #include "program/edit.h"
 #include "program/validate.h"
 

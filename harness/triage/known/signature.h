@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "harness/reduce/features.h"
+#include "generators/passes/features.h"
 #include "harness/triage/known/sites.h"
 #include "harness/triage/symptom.h"
 

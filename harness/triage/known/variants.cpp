@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "harness/reduce/passes.h"
+#include "generators/passes/passes.h"
 #include "program/edit.h"
 
 namespace gpufuzz::variants {

@@ -93,7 +93,9 @@ TEST_F(Merge, ADamagedSummaryIsRefusedBeforeAnythingIsWritten) {
            {start + "\n\n", "summary.json:3: is not JSON"},
            {R"({"format": 2, "backend": "b", "findings": []})", "use a newer gpufuzz"},
            {start + R"(], "seed": -1})", "seed: '-1' is not a whole number"},
-           {start + R"({"id": "i", "kind": "crash"}]})", "findings: the field 'case' is missing"},
+           {start + R"({"id": "i", "kind": "crash"}]})", "the field 'case' is missing"},
+           {start + R"({"id": "i", "kind": "crash", "case": "a", "fails": "x"}]})",
+            "/findings/0/fails"},
            {start + R"({"id": "i", "kind": "crash", "case": "a/../../x"}]})", "lies outside"}}) {
     folder.write("bad/summary.json", text);
     expect_refusal(gpufuzz("merge bad --out m"), 2, cause);

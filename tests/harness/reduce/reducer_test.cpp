@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "generators/case_source.h"
-#include "harness/reduce/features.h"
-#include "harness/reduce/passes.h"
+#include "generators/passes/features.h"
+#include "generators/passes/passes.h"
 #include "harness/reduce/reduction.h"
 #include "program/data.h"
 #include "program/edit.h"

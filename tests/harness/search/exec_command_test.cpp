@@ -139,7 +139,7 @@ TEST_F(ExecAlone, NamesTheBlockThatIsReadBeforeItIsWritten) {
   const Finished found =
       exec({}, script_command("alloc a 4; alloc b 8; alloc c 12; alloc d 16; set a 1 0; print c"));
   EXPECT_EQ(found.status, 1);
-  EXPECT_THAT(found.out, AllOf(HasSubstr("prints '7ffa5a5a' where calm runs print '0'"),
+  EXPECT_THAT(found.out, AllOf(HasSubstr("prints '7ffa5a5a' where unstressed runs print '0'"),
                                HasSubstr("With 1 action"), HasSubstr("poison nan from 3 to 3"),
                                HasSubstr("is read before it is written: cuMemAlloc of 12 B")));
   EXPECT_EQ(exec({"--compare", "status"}, script_command("alloc c 4; print c")).status, 0);
@@ -229,7 +229,7 @@ TEST_F(ExecAlone, SaysWhenThereIsNothingToCompareWith) {
 TEST_F(ExecAlone, AFailureThatStressDoesNotCauseIsNoFinding) {
   const Finished found =
       exec({}, in_shell(kTouch + "echo >> count; test $(($(wc -l < count) % 3)) != 0"));
-  expect_refusal(found, 2, "calm runs");
+  expect_refusal(found, 2, "unstressed runs");
 }
 
 TEST_F(ExecAlone, TimingsAndProcessIdsAreNoFinding) {

@@ -90,6 +90,7 @@ KIT = Kit(
     copy="{x}.clone()",
     declared={
         "reassociates": True,
+        "finite_math": True,  # It rewrites x * 0 to 0, and its source says that NaN may be lost.
         # x / y is x * (1 / y). exp(x) is exp2(x * log2(e)), which is off by |x| < 750 ULPs.
         "ulps": {"div": 1.5, "exp": 750},
         # Each rounds four numbers below 2 on its way to a result that may be near 0: tanh(x) is

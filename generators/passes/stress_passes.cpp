@@ -2,9 +2,9 @@
 #include <map>
 #include <utility>
 
-#include "harness/reduce/boosts.h"
-#include "harness/reduce/features.h"
-#include "harness/reduce/passes.h"
+#include "generators/passes/boosts.h"
+#include "generators/passes/features.h"
+#include "generators/passes/passes.h"
 #include "program/edit.h"
 
 namespace gpufuzz {

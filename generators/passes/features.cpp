@@ -1,4 +1,4 @@
-#include "harness/reduce/features.h"
+#include "generators/passes/features.h"
 
 #include <algorithm>
 

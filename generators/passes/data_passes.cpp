@@ -2,7 +2,7 @@
 #include <cmath>
 #include <utility>
 
-#include "harness/reduce/passes.h"
+#include "generators/passes/passes.h"
 #include "program/case_limits.h"
 #include "program/edit.h"
 

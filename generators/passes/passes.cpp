@@ -1,4 +1,4 @@
-#include "harness/reduce/passes.h"
+#include "generators/passes/passes.h"
 
 #include <algorithm>
 #include <set>
@@ -97,11 +97,11 @@ void for_covered_values(const Edit& edit, const std::function<void(Statement&)>&
 uint64_t distinct_seed(size_t n) {
   static const std::vector<uint64_t> seeds = [] {
     std::vector<uint64_t> found;
-    std::set<Bytes> starts;
+    std::set<uint8_t> starts;
     for (uint64_t seed = 1; seed < 100; ++seed) {
       Bytes start;
       append_data(default_data(DType::U8, seed), {DType::U8}, start);
-      if (starts.insert(start).second) {
+      if (starts.insert(start[0]).second) {
         found.push_back(seed);
       }
     }

@@ -1,4 +1,4 @@
-#include "harness/reduce/boosts.h"
+#include "generators/passes/boosts.h"
 
 #include <algorithm>
 #include <bit>

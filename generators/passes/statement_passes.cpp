@@ -3,7 +3,7 @@
 #include <limits>
 #include <set>
 
-#include "harness/reduce/passes.h"
+#include "generators/passes/passes.h"
 #include "program/composites.h"
 #include "program/edit.h"
 #include "reference/interpreter.h"
