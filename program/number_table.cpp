@@ -203,6 +203,21 @@ class LabelColumn {
   int64_t labelled_ = 0;
 };
 
+/// Rows with labels look like titles, and give no sign of their separator.
+void refuse_labelled_titles(std::string_view text, const std::filesystem::path& path) {
+  for (const char separator : {';', ','}) {
+    LabelColumn labels;
+    for_each_row(text, [&](std::string_view line, int number) {
+      if (const auto cells = cells_of(line, separator, 1000);
+          std::ranges::any_of(cells, looks_numeric)) {
+        labels.add_row(cells, number);
+      }
+      return true;
+    });
+    labels.refuse(path);
+  }
+}
+
 void refuse_blank_in_number(std::string_view line, int number, const std::filesystem::path& path) {
   for (const std::string_view cell : split(line, ';')) {
     if (is_grouped_by(trim(cell), ' ')) {
@@ -222,20 +237,13 @@ std::vector<Cell> parse_number_table(std::string_view text, const std::filesyste
   std::vector<Cell> table;
   std::map<size_t, int> gaps;  // For each column that has an empty cell, the first such line.
   std::vector<bool> filled;
-  LabelColumn skipped;  // Rows that start with a label look like titles.
-  LabelColumn read;
+  LabelColumn labels;
   for_each_row(text, [&](std::string_view line, int number) {
     std::vector<std::string> cells = cells_of(line, separator, std::max<size_t>(most, 1000));
-    if (cells.empty()) {
+    if (cells.empty() || (table.empty() && is_title(cells))) {
       return true;
     }
-    if (table.empty() && is_title(cells)) {
-      if (std::ranges::any_of(cells, looks_numeric)) {
-        skipped.add_row(cells, number);
-      }
-      return true;
-    }
-    read.add_row(cells, number);
+    labels.add_row(cells, number);
     if (separator == ';') {
       refuse_blank_in_number(line, number, path);
     }
@@ -250,7 +258,10 @@ std::vector<Cell> parse_number_table(std::string_view text, const std::filesyste
     }
     return table.size() < most;
   });
-  (table.empty() ? skipped : read).refuse(path);
+  labels.refuse(path);
+  if (table.empty()) {
+    refuse_labelled_titles(text, path);
+  }
   for (const auto& [column, line] : gaps) {
     if (filled[column]) {
       throw InputError(path, line,

@@ -20,6 +20,9 @@ double cases_a_second(const Summary& summary) {
 }
 
 std::string describe_findings(const Summary& summary) {
+  if (summary.role == Role::Canary) {
+    return counted(summary.findings.size(), "planted bug") + " caught";
+  }
   const size_t known = summary.findings.size() - summary.new_findings();
   return counted(summary.new_findings(), "new finding") +
          (known > 0 ? fmt::format(", {} known", known) : "");
@@ -134,7 +137,8 @@ std::string describe_rate(int64_t fails, int64_t runs) {
   }
   const double percent = 100 * (1 - std::pow(0.05, 1 / static_cast<double>(runs)));
   const double step = std::min(1.0, std::pow(10, std::floor(std::log10(percent))));
-  return fmt::format("fails 0 of {}, so below {:g}%", runs, std::ceil(percent / step) * step);
+  return fmt::format("fails 0 of {} runs, so its rate is below {:g}% with 95% confidence", runs,
+                     std::ceil(percent / step) * step);
 }
 
 std::string describe_length(const Finding& finding) {
@@ -190,11 +194,14 @@ std::string describe_summary(const Summary& summary) {
   }
   std::vector<std::string> shares;
   for (const auto& [name, family] : summary.families) {
-    shares.push_back(fmt::format("{} {:.3f}%", name, 100 * family.undetermined_share()));
+    if (const double percent = 100 * family.undetermined_share(); percent >= 0.0005) {
+      shares.push_back(fmt::format("{} {:.3f}%", name, percent));
+    }
   }
   std::string text;
   text += stress.empty() ? "" : "cases in which stress took effect: " + join(stress) + "\n";
-  text += shares.empty() ? "" : "undetermined: " + join(shares) + "\n";
+  text += shares.empty() ? ""
+                         : "elements too imprecise to check (undetermined): " + join(shares) + "\n";
   if (summary.lost_cases + summary.out_of_memory > 0) {
     text += fmt::format("not judged: {} lost, {} out of memory as the contract allows\n",
                         summary.lost_cases, summary.out_of_memory);
@@ -203,8 +210,9 @@ std::string describe_summary(const Summary& summary) {
     text += "steered around known bugs: " + counted(summary.avoided_cases, "case") + "\n";
   }
   if (summary.unsorted_cases > 0) {
-    text += fmt::format("unsorted: {} without a verdict, {} kept\n",
-                        counted(summary.unsorted_cases, "failure"), summary.unsorted.size());
+    text +=
+        fmt::format("not examined (unsorted): {}, with {} saved in the result folder\n",
+                    counted(summary.unsorted_cases, "further failure"), summary.unsorted.size());
   }
   if (const double total = summary.time_spent.total(); total > 0) {
     std::vector<std::string> parts;

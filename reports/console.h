@@ -53,7 +53,7 @@ std::filesystem::path create_result_folder(const std::filesystem::path& wanted, 
 /// "1 case", "2 cases".
 std::string counted(uint64_t count, const std::string& noun);
 
-/// "fails 19/20", or "fails 0 of 300, so below 1%", which holds with 95% confidence.
+/// "fails 19/20", or "fails 0 of 300 runs, so its rate is below 1% with 95% confidence".
 std::string describe_rate(int64_t fails, int64_t runs);
 
 /// "6 statements, ", or nothing for a command that needs no stress.
@@ -62,7 +62,7 @@ std::string describe_length(const Finding& finding);
 /// `repro` is the reduced program, which is shown if it is short.
 std::string describe_finding(const Finding& finding, const std::string& repro);
 
-/// "a regression: there it fails 0 of 20, so below 14%".
+/// Such as "no regression: there it fails 20/20".
 std::string describe_baseline(const BaselineRate& rate);
 
 std::string describe_changes(const Changes& changes);

@@ -78,14 +78,15 @@ void add_target_flags(CLI::App* command, TargetFlags& flags) {
       ->excludes("--backend");
   add_option(command, "--fault", flags.fault, "a,b|none", "Planted faults to switch on");
   add_option(command, "--jobs", flags.jobs, "J", "Workers to run at once");
-  command->add_flag("--careless", flags.careless, "A positive control: the worker skips one duty");
+  command->add_flag("--careless", flags.careless,
+                    "Skip a wait that the runtime requires, to see that gpufuzz notices");
   command->add_flag("--races", flags.races, "Check each run for races, besides its values");
   command->add_flag("--require-eviction", flags.require_eviction,
                     "Judge the backend as one that promises eviction");
 }
 
 void add_generation_flags(CLI::App* command, GenerationFlags& flags) {
-  add_option(command, "--seed", flags.seed, "S", "With the flags, it fixes every case");
+  add_option(command, "--seed", flags.seed, "S", "The same seed and flags give the same cases");
   add_option(command, "--family", flags.family, "a,b", join(family_names()));
   add_option(command, "--stress", flags.stress, "all|none|a,b", join(Spelling<Stress>::kNames));
   add_option(command, "--statements", flags.statements, "N", "Value statements in a program");
@@ -93,7 +94,9 @@ void add_generation_flags(CLI::App* command, GenerationFlags& flags) {
   add_option(command, "--pack", flags.pack, "N", "Independent programs in each case");
   add_option(command, "--skip-op", flags.skip_op, "a,b", "Ops to leave out");
   add_option(command, "--from", flags.from, "CASE", "Fuzz around this case")->excludes("--family");
-  command->add_flag("--no-recipes", flags.no_recipes, "Leave out the shapes taken from known bugs")
+  command
+      ->add_flag("--no-recipes", flags.no_recipes,
+                 "Leave out the program patterns taken from known bugs")
       ->excludes("--family");
 }
 

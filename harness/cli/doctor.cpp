@@ -217,7 +217,8 @@ int list_backends(Console& console) {
           fmt::format("ok       {}: {}", backend, describe_versions(target.capabilities())));
       ++working;
     } catch (const EnvironmentError& error) {
-      console.say(fmt::format("missing  {}", error.what()));
+      const bool is_named = std::string_view(error.what()).starts_with(backend);
+      console.say(fmt::format("missing  {}{}", is_named ? "" : backend + ": ", error.what()));
     }
   }
   console.say(describe_race_checker());

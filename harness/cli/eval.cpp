@@ -21,7 +21,7 @@ int print_evaluated(const EvalFlags& flags, Console& /*console*/) {
 
 void add_eval_command(CommandLine& line) {
   const auto [eval, flags] =
-      line.add("eval", "Print a case's outputs and their radii", print_evaluated);
+      line.add("eval", "Print a case's expected outputs and their error bounds", print_evaluated);
   add_target_flags(eval, flags->target);
   add_option(eval, "CASE", flags->path, "", "The case")->required();
   eval->add_flag("--json", flags->json, "Print every element, as JSON");

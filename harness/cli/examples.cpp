@@ -60,7 +60,7 @@ std::string examples_of(const std::string& command) {
   }
   return text +
          "\nExit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 the environment "
-         "failed or the run was blind.";
+         "failed or the run could not have seen a bug.";
 }
 
 }  // namespace

@@ -81,9 +81,7 @@ void add_exec_command(CommandLine& line) {
       ->type_name("status|stdout");
   command->add_option("--out", flags->out, "Folder for the results (gpufuzz-out)")
       ->type_name("DIR");
-  command
-      ->add_option("--corpus", flags->corpus,
-                   "Its failing schedules of this command count as known")
+  command->add_option("--corpus", flags->corpus, "Folder of known bugs, which do not fail the run")
       ->type_name("DIR");
   command->add_flag("--interesting", flags->interesting,
                     "For cvise or shrinkray: exit with 0 if some schedule makes it fail");

@@ -50,7 +50,10 @@ void add_export_command(CommandLine& line) {
   const auto [command, flags] =
       line.add("export", "Write a case as a standalone program", run_export);
   command->add_option("CASE", flags->path, "The case")->required();
-  command->add_option("--to", flags->backend, "The backend")->type_name("B");
+  command
+      ->add_option("--to", flags->backend,
+                   "torch, torch-compile, cupy, jax, tinygrad, numpy, accelerate, sycl or julia")
+      ->type_name("B");
   add_option(command, "--worker", flags->worker, "COMMAND", "A worker of your own that can export")
       ->excludes("--to");
   command->add_flag("--full", flags->full,

@@ -36,7 +36,8 @@ void add_races_command(CommandLine& line) {
   command->add_flag("--confirm", flags->confirm,
                     "Stall the first access of each race, and show how the output changes");
   add_option(command, "--time", flags->time, "T", "Stop the program after this long");
-  add_option(command, "--corpus", flags->corpus, "DIR", "Its races count as known");
+  add_option(command, "--corpus", flags->corpus, "DIR",
+             "Folder of known races, which do not fail the run");
   command->add_option("--out", flags->out, "Folder for the results (gpufuzz-out)")
       ->type_name("DIR");
   command->add_flag("--no-host-accesses", flags->no_host_accesses,

@@ -33,16 +33,17 @@ void add_run_command(CommandLine& line) {
   add_option(run, "--out", flags->campaign.out, "DIR", "Folder for the results (gpufuzz-out)");
   add_option(run, "--shard", flags->campaign.shard, "I/N", "Run every Nth case, from case I");
   add_option(run, "--corpus", flags->campaign.corpus, "DIR",
-             "Its expected failures count as known");
+             "Folder of known bugs, which do not fail the run");
   add_option(run, "--max-findings", flags->campaign.max_findings, "N",
              "Stop after this many new ones (20)");
   run->add_flag("--no-reduce", flags->campaign.no_reduce,
                 "Confirm findings, but do not shrink them");
-  add_option(run, "--reduce-time", flags->campaign.reduce_time, "T", "For each finding (2m)");
-  add_option(run, "--min-cases", flags->campaign.min_cases, "N",
-             "With fewer cases, the run is blind");
-  run->add_option("--baseline", flags->campaign.baseline,
-                  "Selects an earlier build; its bugs count as known. Repeatable")
+  add_option(run, "--reduce-time", flags->campaign.reduce_time, "T",
+             "Time to reduce each finding (2m)");
+  add_option(run, "--min-cases", flags->campaign.min_cases, "N", "Exit with 3 if fewer cases ran");
+  run->add_option(
+         "--baseline", flags->campaign.baseline,
+         "Set this to run an earlier build, whose bugs then do not fail the run. Repeatable")
       ->type_name("VAR=VALUE")
       ->allow_extra_args(false);
   run->add_flag("--canary", flags->canary, "Plant a bug; exit with 0 if it is caught, and 3 if not")

@@ -106,10 +106,10 @@ int run_selftest(const SelftestFlags& flags, Console& console) {
 }  // namespace
 
 void add_selftest_command(CommandLine& line) {
-  const auto [selftest, flags] =
-      line.add("selftest", "Find each planted fault, and none without", run_selftest);
+  const auto [selftest, flags] = line.add(
+      "selftest", "Check that each planted bug is found, with no false alarm", run_selftest);
   add_target_flags(selftest, flags->target);
-  add_option(selftest, "--seed", flags->generation.seed, "S", "It fixes every case");
+  add_option(selftest, "--seed", flags->generation.seed, "S", "The same seed gives the same cases");
   add_option(selftest, "--time", flags->campaign.time, "T",
              "Search this long for each fault (60s)");
   add_option(selftest, "--out", flags->campaign.out, "DIR", "Folder for the results (gpufuzz-out)");

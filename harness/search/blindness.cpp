@@ -78,7 +78,7 @@ std::string cause_of_blindness(const Summary& summary, const Sight& sight) {
 
 std::string blindness_of(const Summary& summary, const Sight& sight) {
   const std::string cause = cause_of_blindness(summary, sight);
-  return cause.empty() ? "" : "the run was blind: " + cause;
+  return cause.empty() ? "" : "the run was blind, and could not have seen a bug: " + cause;
 }
 
 StressModes modes_of(const Program& program) {

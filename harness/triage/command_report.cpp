@@ -113,8 +113,8 @@ std::string describe_calm_runs(const CommandSubject& subject) {
             counted(ignored.size() - kMostShown, "other line") + "\n";
   }
   if (const Tally& rate = subject.calm_rate(); rate.fails > 0) {
-    text += fmt::format("without stress: {} of {} runs fail without any stress ({})\n", rate.fails,
-                        rate.runs, subject.calm_failure());
+    text += fmt::format("without stress: {} of {} runs fail ({})\n", rate.fails, rate.runs,
+                        subject.calm_failure());
   }
   return text;
 }

@@ -95,7 +95,7 @@ TEST_F(Nightly, ShardsShareAFolderAndAreMergedAfterwards) {
 TEST_F(Nightly, HasNoDefaultBackendAndStopsAtBadUsage) {
   expect_refusal(nightly(""), 2, "there is no default");
   expect_refusal(nightly("--shard 0/2 builtin:sim"), 2, "needs the --seed");
-  expect_refusal(nightly("builtin:sim numpy"), 2, "unknown backend 'numpy'");
+  expect_refusal(nightly("builtin:sim mxnet"), 2, "unknown backend 'mxnet'");
   EXPECT_FALSE(std::filesystem::exists(folder / "n/builtin-sim/campaign"));
 }
 

@@ -32,7 +32,8 @@ TEST_F(Format1, AScheduleReplays) {
 }
 
 TEST_F(Format1, AWorkerRuns) {
-  EXPECT_EQ(night("--seed 1 --cases 30 --elements 8 --worker " +
+  // That worker's folds lose NaN, which the family `extreme` rightly reports.
+  EXPECT_EQ(night("--seed 1 --cases 30 --elements 8 --family dag,grad,lifetime --worker " +
                   shell_quote("python3 " + fixture("worker.py")))
                 .status,
             0);

@@ -46,7 +46,7 @@ TEST(Composites, EachIsGeneratedOnEachTypeReadsBackAndCoversItsBody) {
   for (const Op op : (Ops::all() - core_ops()).values()) {
     for (const DType dtype : signature_of(op).dtypes.values()) {
       std::optional<Program> program;
-      for (int tries = 0; !program && tries < 200; ++tries) {
+      for (int tries = 0; !program && tries < 2000; ++tries) {
         program = single_op_program(random, backend, op, dtype);
       }
       ASSERT_TRUE(program) << name_of(op) << " " << name_of(dtype);

@@ -79,7 +79,7 @@ std::filesystem::path or_shipped_corpus(const std::filesystem::path& path,
   if (!shipped || path.empty() || *path.begin() != "corpus" || std::filesystem::exists("corpus")) {
     return path;
   }
-  remarks.push_back("there is no corpus here, so this is the one in " + shipped->string());
+  remarks.push_back("using the installed corpus, " + shipped->string());
   return shipped->parent_path() / path;
 }
 

@@ -63,7 +63,7 @@ TEST(ReduceCommand, ACaseThatPassesIsLeftAlone) {
   const Scratch folder;
   const std::string original = read_text_file(write_faulty(folder, "none", kEarlyRelease));
   expect_refusal(run_gpufuzz(folder, {"--reduce", "t.case", "-o", "t.case"}), 2,
-                 "0 of 300, so below 1%");
+                 "0 of 300 runs, so its rate is below 1%");
   EXPECT_EQ(read_text_file(folder / "t.case"), original);
 }
 

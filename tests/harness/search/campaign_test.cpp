@@ -127,7 +127,7 @@ TEST(Campaign, AWrongValueThatNeverRecursIsStillReported) {
       campaign(folder, "--seed 1 --cases 5 --elements 8 --jobs 1 --worker " + shell_quote(once));
   EXPECT_EQ(finished.status, 1);
   EXPECT_EQ(summary["findings"][0]["id"], "mismatch-unrepeated");
-  EXPECT_THAT(finished.out, HasSubstr("fails 0 of 300, so below 1%"));
+  EXPECT_THAT(finished.out, HasSubstr("fails 0 of 300 runs, so its rate is below 1%"));
 }
 
 TEST(Campaign, AFailureThatNeedsAnEarlierCaseGetsItAsAWarmUp) {
@@ -207,8 +207,9 @@ TEST(Selftest, SaysWhyAFailureDoesNotCount) {
     return selftest.out;
   };
   EXPECT_THAT(selftest_with("operator.add"), HasSubstr("fails without the fault too"));
-  EXPECT_THAT(selftest_with("lambda a, b: a - b if os.path.exists('seen') else "
-                            "os.mkdir('seen') or a - b + 1"),
+  // Only the first process that subtracts is wrong.
+  EXPECT_THAT(selftest_with("lambda a, b: os.makedirs(f'seen/{os.getpid()}', exist_ok=True) or "
+                            "a - b + (len(os.listdir('seen')) == 1)"),
               HasSubstr("did not fail again"));
 }
 

@@ -151,7 +151,7 @@ TEST(Replay, ItRunsAFlakyCaseOftenEnoughAndGivesABound) {
   const Finished replay = run_gpufuzz(
       folder,
       {"replay", write_race(folder, "t.case", "fails 4/100 mismatch\n"), "--fault", "none"});
-  EXPECT_THAT(replay.out, HasSubstr("0 of 228, so below 2%"));
+  EXPECT_THAT(replay.out, HasSubstr("0 of 228 runs, so its rate is below 2%"));
 }
 
 TEST(Replay, GitBisectFindsTheCommitThatBrokeAWorker) {
