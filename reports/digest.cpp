@@ -188,10 +188,14 @@ std::vector<std::string> remarks_on(const Summary& summary) {
                         row.detail + ".");
     }
   }
+  StressModes idle;
   for (const Stress mode : summary.modes.values()) {
-    if (summary.stress[mode] == 0 && summary.totals().cases > 0 && summary.role != Role::Canary) {
-      remarks.push_back("The stress mode " + name_of(mode) + " never took effect.");
+    if (summary.stress[mode] == 0) {
+      idle.insert(mode);
     }
+  }
+  if (!idle.empty() && summary.totals().cases > 0 && summary.role != Role::Canary) {
+    remarks.push_back("This stress never took effect: " + join(idle.names()) + ".");
   }
   return remarks;
 }
