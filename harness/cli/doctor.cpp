@@ -217,6 +217,9 @@ int list_backends(Console& console) {
           fmt::format("ok       {}: {}", backend, describe_versions(target.capabilities())));
       ++working;
     } catch (const EnvironmentError& error) {
+      if (interrupted()) {
+        throw EnvironmentError("the examination was interrupted");
+      }
       const bool is_named = std::string_view(error.what()).starts_with(backend);
       console.say(fmt::format("missing  {}{}", is_named ? "" : backend + ": ", error.what()));
     }

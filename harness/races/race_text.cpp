@@ -85,11 +85,12 @@ std::string advice_for_streams(const Race& race, Framework framework) {
   if (looks_like_reuse(race) && framework == Framework::Torch) {
     text += fmt::format(
         "\nIf the two use different tensors, the allocator has reused the memory of the first.\n"
-        "Then call record_stream() on that tensor, with {}, before it is dropped.",
+        "In that case, call record_stream() on that tensor, with {}, before it is dropped.",
         first);
   } else if (looks_like_reuse(race)) {
     text += fmt::format(
-        "\nIf the two use different arrays, a pool has reused the memory of the first.\nThen keep "
+        "\nIf the two use different arrays, a pool has reused the memory of the first.\nIn that "
+        "case, keep "
         "that array alive until {} has finished with it.",
         first);
   }

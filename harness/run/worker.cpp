@@ -122,7 +122,7 @@ void Worker::greet(const WorkerSpec& spec) {
     }
   }
   if (spec.start.careless && capabilities_.careless.empty()) {
-    throw InputError(name_ + " has no duty that --careless could drop");
+    throw InputError(name_ + " has no synchronisation that --careless could leave out");
   }
 }
 

@@ -15,7 +15,7 @@ TargetChoice with_planted_bug(TargetChoice choice, Console& console) {
     choice.careless = true;
   } else {
     choice = {backend.footprint > 0 ? "builtin:cuda" : "builtin:sim", "", Names{"early-release"}};
-    console.say(target.name() + " has no fault and no duty to drop, so " + choice.backend +
+    console.say(target.name() + " has no bug that could be planted, so " + choice.backend +
                 " stands in as its canary");
   }
   return choice;

@@ -26,7 +26,7 @@ TEST(CommandLine, BadUsageAndInputGetOneLineAndStatus2) {
            {"--time soon", "--time: 'soon' is not a duration"},
            {"--jobs 0", "--jobs: '0' is not"},
            {"--shard 2/2", "--shard"},
-           {"--careless", "no duty"},
+           {"--careless", "has no synchronisation"},
            {"--statements 10000 --pack 16", "past the limit"},
            {"--statements 10000 --elements 1000000", "past the limit"},
            {"check good.case --outputs short.json", "i32[2] needs 2 values"},

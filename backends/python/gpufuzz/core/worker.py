@@ -21,7 +21,8 @@ TF32_SWITCHES = ("CUPY_TF32", "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_O
 
 def missing(what: str) -> UnavailableError:
     return UnavailableError(
-        f"{sys.executable} has no {what}; install it, or name another in GPUFUZZ_PYTHON"
+        f"{sys.executable} has no {what}; install it, or use another Python "
+        "(for --backend, name it in GPUFUZZ_PYTHON)"
     )
 
 
