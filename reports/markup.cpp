@@ -35,7 +35,9 @@ Markup Markup::element(const char* name, AttributeList attributes, Markup conten
 }
 
 Markup& Markup::operator+=(Markup more) {
-  for (auto& [key, child] : more.nodes_) {
+  ptree added;
+  added.swap(more.nodes_);
+  for (auto& [key, child] : added) {
     nodes_.push_back({key, {}})->second.swap(child);
   }
   return *this;

@@ -74,16 +74,40 @@ void change_input_type(Input& input, DType to) {
   }
 }
 
+void reverse_literals(Block& block) {
+  for_each<Input>(block, [](Input& input) {
+    for (Data& data : input.data) {
+      if (auto* literal = std::get_if<Literal>(&data)) {
+        std::ranges::reverse(literal->values);
+      }
+    }
+  });
+}
+
+/// A smaller array keeps its first values. If values are written out, the one that matters may be
+/// among the last, so each change is tried a second time, keeping those.
 size_t count_extent_changes(const Program& program) {
-  return extents_in(program.statements).size() * kSmallerExtents;
+  bool has_literals = false;
+  for_each<Input>(program.statements, [&](const Input& input) {
+    has_literals |= input.type.shape != Shape() && std::holds_alternative<Literal>(input.data[0]);
+  });
+  return extents_in(program.statements).size() * kSmallerExtents * (has_literals ? 2 : 1);
 }
 
 void shrink_extent(const Edit& edit) {
-  const int64_t from = extents_in(edit.block())[edit.first / kSmallerExtents];
+  const std::vector<int64_t> extents = extents_in(edit.block());
+  const bool keeps_last = edit.first / kSmallerExtents >= extents.size();
+  const int64_t from = extents[edit.first / kSmallerExtents % extents.size()];
   const int64_t smaller = smaller_extents(from)[edit.first % kSmallerExtents];
   // An empty array is a special case of its own, so one element counts as simpler than none.
   const int64_t to = from == 0 ? 1 : std::clamp<int64_t>(smaller, 1, from);
+  if (keeps_last) {
+    reverse_literals(edit.block());
+  }
   resize_extents(edit.block(), [&](int64_t extent) { return extent == from ? to : extent; });
+  if (keeps_last) {
+    reverse_literals(edit.block());
+  }
 }
 
 /// An axis that is cut near its ends, as by x[1:-2] and x[2:-1], has extents and bounds that differ

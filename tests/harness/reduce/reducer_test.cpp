@@ -299,6 +299,19 @@ TEST(Reducer, AnOomIsNotReducedToOneThatTheContractAllows) {
   EXPECT_FALSE(correct.kind || correct.excused);
 }
 
+TEST(Reducer, KeepsOnlyTheValueThatMattersWhereverItStands) {
+  Double runtime([](const Program& program) {
+    const bool has_it = print_case({.program = program}).find("77") != std::string::npos;
+    return has_it ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  const Capabilities backend = every_capability();
+  for (const std::string values : {"77,2,3,4,5,6,7", "1,2,3,4,77,6,7", "1,2,3,4,5,6,77"}) {
+    Rig rig(runtime, backend, case_of("x = input i32[7] values=[" + values + "]\noutput x"));
+    rig.reducer.shrink();
+    EXPECT_THAT(print_case(rig.reducer.best()), HasSubstr("values=[77]")) << values;
+  }
+}
+
 TEST(Passes, EachGivesAProgramThatIsValidOrRefusedAndSometimesNew) {
   Capabilities backend = every_capability();
   backend.calls["input"] = {"set"};
