@@ -317,6 +317,7 @@ static_assert(kModes.size() == Spelling<Stress>::kNames.size());
 
 StressModes draw_modes(const GeneratorOptions& options, StressModes favourite, Random& random) {
   std::vector<std::pair<Stress, double>> chances;
+  chances.reserve(kModes.size());
   for (const ModeRow& row : kModes) {
     chances.emplace_back(row.mode,
                          favourite.has(row.mode) ? std::max(row.chance, 0.7) : row.chance);

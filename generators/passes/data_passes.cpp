@@ -89,7 +89,7 @@ void reverse_literals(Block& block) {
 size_t count_extent_changes(const Program& program) {
   bool has_literals = false;
   for_each<Input>(program.statements, [&](const Input& input) {
-    has_literals |= input.type.shape != Shape() && std::holds_alternative<Literal>(input.data[0]);
+    has_literals |= !input.type.shape.empty() && std::holds_alternative<Literal>(input.data[0]);
   });
   return extents_in(program.statements).size() * kSmallerExtents * (has_literals ? 2 : 1);
 }
