@@ -36,17 +36,26 @@ TEST_P(EachBackend, GetsEveryOpRight) {
   if (GetParam().starts_with("tinygrad")) {
     GTEST_SKIP() << "that takes over a minute; ci/checks/tinygrad does it";
   }
-  const Finished doctor = gpufuzz({"doctor"});
-  if (GetParam() == "torch:cuda" &&
-      gpufuzz({"replay", source_file("corpus/torch/hard-sigmoid.case")}).status == 1) {
-    const std::regex known("WRONG  hard_s(igmoid|wish) f64");
-    EXPECT_THAT(std::regex_replace(doctor.out, known, ""), Not(HasSubstr("WRONG")));
-    EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-    return;
-  }
   const auto still_has = [&](const std::string& backend, const char* bug) {
     return GetParam() == backend && gpufuzz({"replay", source_file(bug)}).status == 1;
   };
+  const auto expect_only_wrong = [](const Finished& doctor, const char* known) {
+    EXPECT_THAT(std::regex_replace(doctor.out, std::regex(known), ""), Not(HasSubstr("WRONG")));
+  };
+  std::vector<std::string> arguments{"doctor"};
+  // A wrong op would keep the doctor from trying whole programs, so these two are checked apart.
+  if (still_has("jax:cpu", "corpus/jax/log1p.case")) {
+    const Finished apart = gpufuzz({"doctor", "--op", "log1p,atanh"});
+    expect_only_wrong(apart, "WRONG  (log1p|atanh) f64");
+    EXPECT_THAT(apart.out, HasSubstr("ok     atanh"));
+    arguments.insert(arguments.end(), {"--skip-op", "log1p,atanh"});
+  }
+  const Finished doctor = gpufuzz(arguments);
+  if (still_has("torch:cuda", "corpus/torch/hard-sigmoid.case")) {
+    expect_only_wrong(doctor, "WRONG  hard_s(igmoid|wish) f64");
+    EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
+    return;
+  }
   const bool fails_programs = still_has("cupy:cuda", "corpus/cupy/pinned-upload.case") ||
                               still_has("jax:cuda", "corpus/jax/donated-scalars.case");
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || fails_programs) << doctor.out << doctor.err;

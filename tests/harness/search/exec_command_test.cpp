@@ -212,7 +212,7 @@ TEST_F(ExecAlone, StressesACommandWhoseFirstRunsFailAndSaysWhatItCannotSee) {
       exec({"--runs", "1"}, in_shell(kTouch + "echo >> runs; test $(wc -l < runs) -gt 6 &&"
                                               "echo sum 3 in 2ms"));
   EXPECT_THAT(finished.err, HasSubstr("stress does not make that clearly worse"));
-  EXPECT_THAT(finished.out, HasSubstr("6 of 9 runs fail without any stress"));
+  EXPECT_THAT(finished.out, HasSubstr("without stress: 6 of 9 runs fail"));
   EXPECT_THAT(finished.out, HasSubstr("is not compared: sum 3 in [[2]]ms"));
   EXPECT_THAT(exec({"--runs", "1"}, script_command("alloc a 4; find cuMemcpyAnew 99000")).out,
               HasSubstr("gets no stress: cuMemcpyAnew"));
