@@ -34,9 +34,8 @@ std::vector<std::string> sycl_command(const Environment& environment) {
 }
 
 std::vector<std::string> julia_command(const Environment& environment) {
-  return {required_program(environment, "GPUFUZZ_JULIA", "julia",
-                           "install Julia 1.10 or later (see docs/julia.md)"),
-          "--startup-file=no", companion_file("workers/julia/worker.jl")};
+  return {julia_program(environment), "--startup-file=no",
+          companion_file("workers/julia/worker.jl")};
 }
 
 struct BackendRow {
@@ -60,6 +59,7 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"tinygrad", "cpu"},
     {"numpy", "cpu"},
     {"accelerate", "ptx", accelerate_command},
+    {"accelerate", "native", accelerate_command},
     {"accelerate", "interpreter", accelerate_command},
     {"sycl", "cuda", sycl_command},
     {"sycl", "cpu", sycl_command},
@@ -68,7 +68,10 @@ constexpr auto kBackends = std::to_array<BackendRow>({
 });
 
 /// A worker for any other device runs under the preloaded library.
-constexpr auto kHostDevices = std::to_array<std::string_view>({"cpu", "sim", "interpreter"});
+constexpr auto kHostDevices =
+    std::to_array<std::string_view>({"cpu", "sim", "native", "interpreter"});
+
+bool is_on_gpu(const BackendRow& row) { return std::ranges::count(kHostDevices, row.device) == 0; }
 
 std::string full_name(const BackendRow& row) {
   return std::string(row.name).append(":").append(row.device);
@@ -100,10 +103,15 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend, const Environm
   std::vector<WorkerSpec> specs;
   for (const BackendRow& row : kBackends) {
     if (is_named(row, name)) {
-      const bool on_gpu = std::ranges::count(kHostDevices, row.device) == 0;
       auto command = row.command != nullptr ? row.command(environment)
                                             : python_worker(std::string(row.name), environment);
-      specs.push_back({full_name(row), std::move(command), {std::string(row.device)}, on_gpu});
+      specs.push_back(
+          {full_name(row), std::move(command), {std::string(row.device)}, is_on_gpu(row)});
+      if (row.command == accelerate_command) {
+        specs.back().without_driver =
+            "to run without a driver, build the worker with the cabal flag -ptx (see "
+            "docs/accelerate.md)";
+      }
     }
   }
   return specs;
@@ -114,9 +122,24 @@ std::string eager_backend(const std::string& backend) {
   return row == kBackends.end() ? backend : full_name({row->eager, row->device});
 }
 
+std::string cpu_backend(const std::string& backend) {
+  const auto* row = std::ranges::find(kBackends, backend, full_name);
+  if (row == kBackends.end() || !is_on_gpu(*row)) {
+    return backend;
+  }
+  // A runtime's row for the CPU follows its row for the GPU.
+  const auto* next = std::next(row);
+  return next != kBackends.end() && next->name == row->name ? full_name(*next) : backend;
+}
+
 std::string python_program(const Environment& environment) {
   const std::string python = variable_in(environment, "GPUFUZZ_PYTHON");
   return python.empty() ? "python3" : python;
+}
+
+std::string julia_program(const Environment& environment) {
+  return required_program(environment, "GPUFUZZ_JULIA", "julia",
+                          "install Julia 1.10 or later (see docs/julia.md)");
 }
 
 std::vector<std::string> python_worker(const std::string& runtime, const Environment& environment) {

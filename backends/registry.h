@@ -25,6 +25,7 @@ struct WorkerSpec {
   std::string gpu;       ///< The only one that it is to see. If empty, it sees what we see.
   Environment environment;
   Clock::time_point give_up = Clock::time_point::max();  ///< After this, nothing waits for it.
+  std::string without_driver;  ///< What to do if it cannot start for lack of libcuda.
 };
 
 /// Every NAME:DEVICE that this gpufuzz has a worker for.
@@ -40,6 +41,12 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend,
 
 /// torch:cuda for torch-compile:cuda. Any backend that can run op by op stands for itself.
 std::string eager_backend(const std::string& backend);
+
+/// torch:cpu for torch:cuda. A backend without a GPU, or without a CPU, stands for itself.
+std::string cpu_backend(const std::string& backend);
+
+/// $GPUFUZZ_JULIA, or else julia. Throws BackendMissing.
+std::string julia_program(const Environment& environment = {});
 
 /// $GPUFUZZ_PYTHON, or else python3.
 std::string python_program(const Environment& environment = {});

@@ -101,7 +101,7 @@ class Proposal {
     if (keys.has(Key::Weights)) {
       attributes_.weights.resize(random_.pick(std::array{1, 3, 3, 3, 5, 9}));
       std::ranges::generate(attributes_.weights, [&] { return random_.between(-3, 3); });
-      attributes_.edge = random_.pick(all_of<Edge>());
+      attributes_.edge = random_.pick(std::array{Edge::Zero, Edge::Clamp, Edge::Wrap});
     }
     draw_layout();
     return true;

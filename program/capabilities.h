@@ -51,6 +51,8 @@ struct MemoryModel {
   uint64_t overhead = 0;  ///< What it may need besides its arrays.
   uint64_t granule = 1;   ///< Arrays are rounded up to a multiple of this.
   bool lingers = false;   ///< It does not promise when the memory of a dead array is free again.
+  /// The work arrays that an op with via= may make, each with an index for every element.
+  uint64_t call_arrays = 0;
 };
 
 /// What a worker declares when it starts.
@@ -99,6 +101,8 @@ struct Capabilities {
   /// A search suspects a hang once the worker has slept this long, without waiting out the rest.
   Duration idle_deadline = std::chrono::hours(24);
 
+  /// Whether it hands its runtime many ops at once, which the runtime fuses and compiles.
+  bool compiles() const { return pack > 0 || lazy; }
   bool has(Op op, DType subject) const { return ops[static_cast<size_t>(op)].has(subject); }
   DTypes& dtypes_of(Op op) { return ops[static_cast<size_t>(op)]; }
 };

@@ -9,8 +9,8 @@ namespace {
 
 class MemoryWalk {
  public:
-  MemoryWalk(uint64_t granule, bool garbage_stays)
-      : granule_(granule), garbage_stays_(garbage_stays) {}
+  MemoryWalk(const MemoryModel& model, bool garbage_stays)
+      : model_(model), garbage_stays_(garbage_stays) {}
 
   /// Returns the bytes that the block's own values still hold at its end.
   uint64_t walk(const Block& block, uint64_t outside) {
@@ -22,7 +22,7 @@ class MemoryWalk {
         // A parameter is charged to its loop for the whole of each pass.
         live -= garbage_stays_ || parameters_.contains(drop->name) ? 0 : sizes_.at(drop->name);
       } else if (is_value_statement(statement)) {
-        const uint64_t result = define(values_defined(statement).front());
+        const uint64_t result = define(values_defined(statement).front()) + work_arrays(statement);
         const Names operands = names_read(statement);
         uint64_t touched = result;
         for (const Name& operand : std::set(operands.begin(), operands.end())) {
@@ -39,9 +39,21 @@ class MemoryWalk {
   MemoryNeeds needs;
 
  private:
+  uint64_t rounded(int64_t bytes) const {
+    return (static_cast<uint64_t>(bytes) + model_.granule - 1) / model_.granule * model_.granule;
+  }
+
   uint64_t define(const Value& value) {
-    const auto bytes = static_cast<uint64_t>(value.type.bytes());
-    return sizes_[value.name] = (bytes + granule_ - 1) / granule_ * granule_;
+    elements_[value.name] = value.type.elements();
+    return sizes_[value.name] = rounded(value.type.bytes());
+  }
+
+  uint64_t work_arrays(const Statement& statement) const {
+    const auto* compute = statement.as<Compute>();
+    if (compute == nullptr || compute->placement.via.empty() || compute->operands.empty()) {
+      return 0;
+    }
+    return model_.call_arrays * rounded(elements_.at(compute->operands[0]) * size_of(DType::I64));
   }
 
   uint64_t walk_loop(const Loop& loop, uint64_t outside) {
@@ -55,9 +67,10 @@ class MemoryWalk {
     return carried_bytes + (garbage_stays_ ? each_pass * static_cast<uint64_t>(loop.passes) : 0);
   }
 
-  uint64_t granule_;
+  MemoryModel model_;
   bool garbage_stays_;
   std::unordered_map<Name, uint64_t> sizes_;
+  std::unordered_map<Name, int64_t> elements_;
   std::set<Name> parameters_;
 };
 
@@ -67,7 +80,7 @@ MemoryNeeds memory_needs(const Program& program, const MemoryModel& model) {
   // Where the case puts off collections, only a runtime that collects before it fails can be
   // blamed for the garbage.
   const bool delayed = program.settings.lazy_gc || program.settings.nursery || model.lingers;
-  MemoryWalk walk(model.granule, delayed && model.contract == Contract::FailsCleanly);
+  MemoryWalk walk(model, delayed && model.contract == Contract::FailsCleanly);
   walk.walk(program.statements, 0);
   return walk.needs;
 }

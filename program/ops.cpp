@@ -128,6 +128,7 @@ Type stencil(const Attributes& given, Operands in) {
           "weights= must hold 1, 3, 5, 7 or 9 integers");
   require(std::ranges::all_of(given.weights, [](int64_t w) { return -1024 <= w && w <= 1024; }),
           "weights= must lie between -1024 and 1024");
+  require(given.edge != Edge::Mirror, "edge= must be zero, clamp or wrap");
   return along(given, in);
 }
 

@@ -62,12 +62,12 @@ struct Spelling<Combiner> {
   static constexpr auto kNames = spelled("add", "min", "max");
 };
 
-/// What a stencil reads beyond the ends of its axis.
-enum class Edge : uint8_t { Zero, Clamp, Wrap };
+/// What a stencil reads beyond the ends of its axis. Only stencil2d mirrors.
+enum class Edge : uint8_t { Zero, Clamp, Wrap, Mirror };
 template <>
 struct Spelling<Edge> {
   static constexpr std::string_view kWhat = "edge";
-  static constexpr auto kNames = spelled("zero", "clamp", "wrap");
+  static constexpr auto kNames = spelled("zero", "clamp", "wrap", "mirror");
 };
 
 /// The constants of an op. Those that it does not take keep their defaults.

@@ -2,121 +2,21 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <set>
+#include <regex>
 
+#include "backends/accelerate/export_helpers.h"
+#include "backends/accelerate/export_stages.h"
 #include "backends/accelerate/export_terms.h"
-#include "program/edit.h"
+#include "backends/export/export_data.h"
+#include "backends/export/quoting.h"
 
 namespace gpufuzz::accelerate {
 namespace {
 
-constexpr const char* kPreamble =
-    R"({-# LANGUAGE FlexibleContexts, GADTs, ScopedTypeVariables, TypeOperators #-}
--- Optimisation would merge equal terms, and share inputs between the rounds.
-{-# OPTIONS_GHC -O0 #-}
-import Control.Exception (evaluate)
-import Control.Monad (forM)
-import Data.Array.Accelerate as A
-import Data.Array.Accelerate.Data.Bits
-import Data.List (zip4)
-import Prelude as P
-import System.Exit (exitFailure)
-)";
-
-constexpr const char* kGpuImports = R"(import Control.Concurrent
-import Data.Array.Accelerate.Array.Remote.LRU (insertUnmanaged, reclaim)
-import Data.Array.Accelerate.LLVM.PTX
-import Data.Array.Accelerate.LLVM.PTX.Foreign (Context (..), PTX (..))
-import Data.Array.Accelerate.LLVM.State (evalLLVM)
-import Data.Array.Accelerate.Lifetime (addFinalizer, unsafeGetValue)
-import Foreign (FunPtr, Storable, ptrToWordPtr, sizeOf)
-import qualified Foreign.CUDA.Driver as CUDA
-import System.Mem (performGC)
-import System.Posix.DynamicLinker (DL (Default), dlsym)
-)";
-
-constexpr const char* kLendingImports =
-    R"(import Data.Array.Accelerate.Array.Data (ArrayData, SingleArrayDict (..), singleArrayDict)
-import Data.Array.Accelerate.Array.Unique (UniqueArray, uniqueArrayData, withUniqueArrayPtr)
-import qualified Data.Array.Accelerate.Representation.Array as R
-import Data.Array.Accelerate.Representation.Elt (bytesElt)
-import Data.Array.Accelerate.Representation.Type (TupR (..), TypeR)
-import qualified Data.Array.Accelerate.Sugar.Array as S
-import Data.Array.Accelerate.Sugar.Elt (eltR)
-import Data.Array.Accelerate.Type (ScalarType (..))
-import Data.IORef
-import Foreign (castPtr)
-)";
-
-constexpr const char* kWrong = R"(
--- The elements that differ from the expected ones by more than rounding can.
-wrong :: (P.Real e, Show e) => String -> [e] -> [e] -> [Double] -> [String]
-wrong name actual expected radii =
-  [ name P.++ "[" P.++ show i P.++ "] is " P.++ show a P.++ ", expected " P.++ show b
-  | (i, a, b, radius) <- Data.List.zip4 [0 :: Int ..] actual expected (radii P.++ repeat 0)
-  , a P./= b, radius P.< 1/0, abs (P.toRational a - P.toRational b) P.> P.toRational radius ]
-)";
-
-constexpr const char* kCollector = R"(
--- Collects garbage after some launches. Accelerate takes this lock between any two.
-collectAfter :: (Word64 -> Bool) -> PTX -> Word64 -> Word64 -> IO ()
-collectAfter chosen ptx first seen = do
-  made <- withMVar (ptxStreamReservoir ptx) $ \_ -> do
-    yield
-    made <- P.subtract first <$> launches
-    sequence_ [performGC >> yield >> yield >> yield | P.any (chosen . P.pred) [seen + 1 .. made]]
-    pure made
-  collectAfter chosen ptx first made
-
-launches :: IO Word64
-launches = dlsym Default "gpufuzz_launches" >>= callLaunches
-foreign import ccall unsafe "dynamic" callLaunches :: FunPtr (IO Word64) -> IO Word64
-)";
-
-constexpr const char* kStall = R"(
--- Makes a launch or copy, counted from now, start some microseconds late, as a busy GPU may.
-stall :: Word32 -> Word32 -> IO ()
-stall launch time = dlsym Default "gpufuzz_stall" >>= \f -> callStall f launch time
-foreign import ccall unsafe "dynamic"
-  callStall :: FunPtr (Word32 -> Word32 -> IO ()) -> Word32 -> Word32 -> IO ()
-)";
-
-constexpr const char* kMemory = R"(
--- Caps the device's memory, and fills fresh blocks with a marker. 0 switches either off.
-stressMemory :: Word64 -> Word32 -> IO ()
-stressMemory cap marker = dlsym Default "gpufuzz_memory" >>= \f -> callMemory f cap marker
-foreign import ccall unsafe "dynamic"
-  callMemory :: FunPtr (Word64 -> Word32 -> IO ()) -> Word64 -> Word32 -> IO ()
-)";
-
-constexpr const char* kLending = R"(
--- Puts an array into device memory of our own, which we take back when the array has died.
-lent :: forall sh e. (Shape sh, Elt e) => PTX -> IORef [String] -> Array sh e -> IO (Array sh e)
-lent ptx early array@(S.Array (R.Array _ payload)) = array <$ lend (eltR @e) payload
-  where
-    bytes = arraySize array * bytesElt (eltR @e)
-    lend :: TypeR t -> ArrayData t -> IO ()
-    lend (TupRpair a _) (x, _) = lend a x
-    lend (TupRsingle (SingleScalarType t)) x | SingleArrayDict <- singleArrayDict t = do
-      block <- CUDA.mallocArray bytes :: IO (CUDA.DevicePtr Word8)
-      withUniqueArrayPtr x $ \from -> CUDA.pokeArray bytes (castPtr from) block
-      let address = P.fromIntegral (ptrToWordPtr (CUDA.useDevicePtr block))
-      dlsym Default "gpufuzz_lend" >>= \f -> callLend f address (P.fromIntegral bytes)
-      evalLLVM ptx (insertUnmanaged (ptxMemoryTable ptx) t x (CUDA.castDevPtr block))
-      addFinalizer (uniqueArrayData x) $ do
-        inUse <- dlsym Default "gpufuzz_take_back" >>= \f -> callTakeBack f address
-        modifyIORef early (["an array died while a queued kernel used it" | inUse P./= 0] P.++)
-foreign import ccall unsafe "dynamic"
-  callLend :: FunPtr (Word64 -> Word64 -> IO ()) -> Word64 -> Word64 -> IO ()
-foreign import ccall unsafe "dynamic"
-  callTakeBack :: FunPtr (Word64 -> IO Word32) -> Word64 -> IO Word32
-)";
-
-constexpr const char* kGpuStart = R"(  CUDA.initialise []
-  gpu <- CUDA.device 0
-  ptx <- CUDA.props gpu >>= \properties -> createTargetForDevice gpu properties []
-  CUDA.set (unsafeGetValue (deviceContext (ptxContext ptx)))
+constexpr const char* kPragmas =
+    R"({-# LANGUAGE FlexibleContexts, GADTs, RankNTypes, ScopedTypeVariables, TypeApplications, TypeOperators #-}
+-- Optimisation would merge equal terms, and share inputs between the runs.
+{-# OPTIONS_GHC -O0 -freduction-depth=0 #-}
 )";
 
 constexpr const char* kEmptyPool =
@@ -124,9 +24,9 @@ constexpr const char* kEmptyPool =
     CUDA.sync >> performGC >> evalLLVM ptx (reclaim (ptxMemoryTable ptx))
 )";
 
-constexpr const char* kVerdict = R"(  let failed = P.filter (P.not . P.null) rounds
+constexpr const char* kVerdict = R"(  let failed = P.filter (P.not . P.null) runs
   mapM_ putStrLn (P.take 5 (concat failed))
-  putStrLn (show (P.length failed) P.++ " of " P.++ show (P.length rounds) P.++ " rounds are wrong")
+  putStrLn (show (P.length failed) P.++ " of " P.++ show (P.length runs) P.++ " runs are wrong")
   sequence_ [exitFailure | P.not (P.null failed)]
 )";
 
@@ -168,84 +68,100 @@ std::string check_of(const NamedArray& output, const std::string& actual) {
       elements_of(array_to_bytes(*output.array), dtype, truth ? DType::U8 : dtype), list_of(radii));
 }
 
-Names discarded_values(const Program& program) {
-  std::set<Name> used;
-  for (const Statement& statement : program.statements) {
-    const Names read = is_stress(statement) ? Names() : names_read(statement);
-    used.insert(read.begin(), read.end());
-  }
-  Names discarded;
-  for (const Statement& statement : program.statements) {
-    Names names;
-    std::ranges::transform(values_defined(statement), std::back_inserter(names), &Value::name);
-    if (!statement.is<Input>() &&
-        std::ranges::none_of(names, [&](const Name& name) { return used.contains(name); })) {
-      discarded.insert(discarded.end(), names.begin(), names.end());
+Names variables_of(const Names& names) {
+  Names variables;
+  std::ranges::transform(names, std::back_inserter(variables), variable);
+  return variables;
+}
+
+Names output_names(const Program& program) {
+  Names names;
+  std::ranges::transform(outputs_of(program), std::back_inserter(names), &Value::name);
+  return names;
+}
+
+/// The first that an output names, as in src/Program.hs.
+std::string call_of(const Program& program) {
+  std::string call;
+  for_each<Output>(program.statements,
+                   [&](const Output& output) { call = call.empty() ? output.via : call; });
+  return call;
+}
+
+/// A function of the export, as src/Calls.hs hands it to Accelerate.
+struct Caller {
+  Caller(const std::string& function, const Program& part, const std::string& call, bool uses) {
+    Names passed;
+    std::string body = function;
+    for_each<Input>(part.statements, [&](const Input& input) {
+      const std::string name = variable(input.name);
+      const bool held = call == "run" || (uses && input.placement.via == "use");
+      body += held ? " (use " + name + ")" : " " + name;
+      holds_arrays |= held;
+      if (!held) {
+        passed.push_back(name);
+      }
+    });
+    body += body == function ? " (use ())" : "";
+    several = !call.empty() && !passed.empty();
+    arguments = several ? join(passed, " ") : tuple(passed, false);
+    const std::string parameters = several          ? arguments
+                                   : passed.empty() ? "(_ :: Acc ())"
+                                                    : tuple(passed, true);
+    term = call == "run" ? "(" + body + ")" : fmt::format("(\\{} -> {})", parameters, body);
+    if (!holds_arrays && (several || passed.size() < 2) && call != "run") {
+      term = function;
     }
   }
-  return discarded;
-}
 
-/// What its outputs depend on, or else what the named values do.
-Program needed_part(Program program, const Names& instead = {}) {
-  erase_statements(program.statements, [&](const Statement& statement) {
-    return is_stress(statement) || (statement.is<Output>() && !instead.empty());
-  });
-  if (!instead.empty()) {
-    program.statements.emplace_back().body = Output{instead};
-  }
-  remove_dead(program.statements);
-  return program;
-}
-
-std::string arguments_of(const Program& part) {
+  std::string term;
   std::string arguments;
-  for_each<Input>(part.statements, [&](const Input& x) { arguments += " " + variable(x.name); });
-  return arguments.empty() ? " ()" : arguments;
-}
+  bool several = false;  ///< It takes its arrays one by one, and not as a tuple.
+  bool holds_arrays = false;
+};
 
-class MainWriter {
+class ProgramWriter {
  public:
-  explicit MainWriter(const Exported& exported)
+  ProgramWriter(const Exported& exported, std::string device)
       : exported_(exported),
         program_(exported.source.program),
-        gpu_(exported.device != "interpreter") {
-    if (!gpu_) {
-      return;
-    }
-    discarded_ = discarded_values(program_);
+        device_(std::move(device)),
+        gpu_(device_ == "ptx") {
+    write_calls();
     for_each<Input>(program_.statements, [&](const Input& input) { lends_ |= is_lent(input); });
-    for_each<Stall>(program_.statements, [&](const Stall& stall) {
-      stalls_ += fmt::format("    stall {} {}\n", stall.launch, stall.length.count());
-    });
-    std::vector<std::string> launches;
-    bool always = false;
-    for_each<Collect>(program_.statements, [&](const Collect& collect) {
-      always |= !collect.launch;
-      launches.push_back(std::to_string(collect.launch.value_or(0)));
-    });
-    collections_ = always             ? "(const True)"
-                   : launches.empty() ? ""
-                                      : fmt::format("(`P.elem` [{}])", join(launches));
-    const Settings& settings = program_.settings;
-    if (settings.cap || settings.poison) {
-      memory_ = fmt::format("  stressMemory {} {:#x}\n", settings.cap.value_or(0),
-                            settings.poison ? marker_word(*settings.poison) : 0);
-    }
   }
 
-  std::string write() const {
-    std::string text = comment_on(exported_, "-- ") + command() +
-                       (lends_ ? "{-# LANGUAGE TypeApplications #-}\n" : "") + kPreamble +
-                       (gpu_ ? kGpuImports : "import Data.Array.Accelerate.Interpreter (runN)\n") +
-                       (lends_ ? kLendingImports : "") + "\n" +
-                       define_function("program", needed_part(program_));
-    if (!discarded_.empty()) {
-      text += "\n" + define_function("unwanted", needed_part(program_, discarded_));
+  std::string main_module() const {
+    const std::string memory = memory_arguments(program_.settings, " ");
+    const std::string code = functions_ + "main :: IO ()\nmain = do\n" +
+                             (gpu_ ? "  ptx <- defaultTarget\n" : "") +
+                             (memory.empty() ? "" : "  stressMemory " + memory + "\n") +
+                             (lends_ ? "  early <- newIORef []\n" : "") + all_runs() + kVerdict;
+    return fmt::format(
+        "{}--\n--   ghc -threaded -rtsopts Main.hs\n--   {}{}\n{}{}", comment_on(exported_, "-- "),
+        preloads() ? "CUDA_DEVICE_MAX_CONNECTIONS=32 " + preload_command() + " " : "",
+        trim("./Main " + join(runtime_options(), " ")), kPragmas, with_imports(code));
+  }
+
+  std::string test_module(const std::string& name) const {
+    const std::string test = "test_" + lower_case(name.substr(0, 1)) + name.substr(1);
+    const std::string code = fmt::format(
+        "{0} :: RunN -> TestTree\n{0} runN = testCase \"{1}\" $ do\n{2}  concat runs @?= []\n\n{3}",
+        test, name, all_runs(), functions_);
+    return fmt::format("{}{}module Data.Array.Accelerate.Test.NoFib.Issues.{} ({}) where\n\n{}",
+                       comment_on(exported_, "-- "), kPragmas, name, test, with_imports(code));
+  }
+
+  Names runtime_options() const {
+    const Settings& settings = program_.settings;
+    if (settings.nursery) {
+      return {"+RTS", fmt::format("-A{}", std::max<uint64_t>(*settings.nursery, 32768))};
     }
-    return text + main() + kWrong + (stalls_.empty() ? "" : kStall) +
-           (collections_.empty() ? "" : kCollector) + (memory_.empty() ? "" : kMemory) +
-           (lends_ ? kLending : "");
+    return settings.lazy_gc ? Names{"+RTS", "-A64m"} : Names{};
+  }
+
+  bool preloads() const {
+    return gpu_ && (lends_ || needs_preload(program_) || !collector().empty());
   }
 
  private:
@@ -253,101 +169,182 @@ class MainWriter {
     return gpu_ && input.placement.hints.has(Hint::External) && input.type.bytes() > 0;
   }
 
-  std::string command() const {
-    const Settings& settings = program_.settings;
-    const bool preloads = lends_ || !(stalls_ + collections_ + memory_).empty();
-    const std::string nursery =
-        settings.nursery   ? fmt::format(" +RTS -A{}", std::max<uint64_t>(*settings.nursery, 32768))
-        : settings.lazy_gc ? " +RTS -A64m"
-                           : "";
-    return fmt::format("--\n--   ghc -threaded -rtsopts Main.hs\n--   {}./Main{}\n",
-                       preloads ? "CUDA_DEVICE_MAX_CONNECTIONS=32 " + preload_command() + " " : "",
-                       nursery);
+  std::string with_imports(std::string code) const {
+    code = std::string(trim(code)) + "\n\n" + helpers_for(code);
+    return imports_for(code, device_) + "\n" + std::string(trim(code)) + "\n";
   }
 
-  std::string main() const {
-    std::string text = "\nmain :: IO ()\nmain = do\n";
-    text += gpu_ ? kGpuStart + memory_ + "  compiled <- evaluate (runNWith ptx program)\n"
-                 : "  let compiled = runN program\n";
-    text += lends_ ? "  early <- newIORef []\n" : "";
-    const size_t data_sets = exported_.expected.size();
-    text += fmt::format("  rounds <- forM [0 .. {} :: Int] $ \\number -> do\n",
-                        (gpu_ ? 10 : 1) * data_sets - 1);
-    text += gpu_ ? kEmptyPool : "";
-    text += collections_.empty() ? "" : "    first <- launches\n";
-    text += stalls_;
-    if (!collections_.empty()) {
-      text += fmt::format("    collector <- forkIO (collectAfter {} ptx first 0)\n", collections_);
+  /// An expression for the results of a function. What holds no arrays is compiled only once.
+  std::string call(const std::string& function, const Program& part, const std::string& how) {
+    functions_ += define_function(function, part) + "\n";
+    const Caller caller(function, part, how, how != "steps");
+    std::string runner = caller.several ? "runN" : "run1";
+    if (device_ == "nofib") {
+      runner = "runN";
+    } else if (how == "run") {
+      runner = "run";
+    } else if (gpu_ && !caller.several) {
+      runner = "run1With ptx";
     }
-    return text + round() + kVerdict;
+    if (how == "run" || caller.holds_arrays) {
+      return runner + " " + caller.term + (how == "run" ? "" : " " + caller.arguments);
+    }
+    compilations_ += fmt::format("  {}' <- evaluate ({} {})\n", function, runner, caller.term);
+    return fmt::format("{}' {}", function, caller.arguments);
+  }
+
+  void write_stage(const std::string& function, const Stage& stage) {
+    const std::string results = "evaluate (" + call(function, stage.part, "steps") + ")";
+    if (!stage.repeated) {
+      calls_ += fmt::format("    {} <- {}\n", tuple(variables_of(output_names(stage.part)), false),
+                            results);
+      return;
+    }
+    const auto all = [&](Name Carried::*member) {
+      return tuple(variables(stage.repeated->carried, member), false);
+    };
+    calls_ += fmt::format("    {} <- foldM (\\{} _ -> {}) {} [1 .. {} :: Int]\n",
+                          all(&Carried::result), all(&Carried::parameter), results,
+                          all(&Carried::initial), stage.repeated->passes);
+  }
+
+  void write_calls() {
+    Names needed = output_names(program_);
+    if (const Names discarded = discarded_values(program_); gpu_ && !discarded.empty()) {
+      const Program unwanted = needed_part(program_, discarded);
+      const Caller caller("unwanted", unwanted, "", false);
+      functions_ += define_function("unwanted", unwanted) + "\n";
+      compilations_ += fmt::format("  unwanted' <- evaluate (run1AsyncWith ptx {})\n", caller.term);
+      calls_ += fmt::format("    _ <- unwanted' {} >>= wait\n", caller.arguments);
+      needed.insert(needed.end(), discarded.begin(), discarded.end());
+    }
+    used_ = needed_part(program_, needed);
+    const Program wanted = needed_part(program_);
+    if (const std::string how = call_of(program_); how != "steps") {
+      for (size_t i = 0; i < exported_.expected[0].size(); ++i) {
+        results_.push_back(fmt::format("result{}", i + 1));
+      }
+      const std::string results = call("program", wanted, how);
+      calls_ += fmt::format("    {} <- evaluate ({})\n", tuple(results_, false), results);
+      return;
+    }
+    results_ = variables_of(output_names(wanted));
+    for (int number = 0; const Stage& stage : stages_of(wanted)) {
+      write_stage(fmt::format("step{}", ++number), stage);
+    }
+  }
+
+  /// The action of a thread that collects garbage during a run, if the case asks for one.
+  std::string collector() const {
+    Names launches;
+    bool always = false;
+    for_each<Collect>(program_.statements, [&](const Collect& collect) {
+      always |= !collect.launch;
+      launches.push_back(std::to_string(collect.launch.value_or(0)));
+    });
+    if (launches.empty()) {
+      return "";
+    }
+    if (!gpu_) {
+      return "forever (performGC >> threadDelay 2000)";
+    }
+    return fmt::format("collectAfter {} ptx first 0",
+                       always ? "(const True)" : fmt::format("(`P.elem` [{}])", join(launches)));
   }
 
   /// An expression with one alternative for each data set.
-  template <class Write>
-  std::string by_data_set(Write write) const {
-    std::vector<std::string> choices;
-    for (size_t i = 0; i < exported_.expected.size(); ++i) {
-      choices.push_back(write(i));
-    }
+  std::string by_data_set(const std::function<std::string(size_t)>& write) const {
+    const Names choices = per_data_set(exported_, write);
     return choices.size() == 1 ? choices[0]
                                : fmt::format("(cycle [{}] P.!! number)", join(choices));
   }
 
-  std::string round() const {
-    std::string text;
-    Names all = discarded_;
-    std::ranges::transform(outputs_of(program_), std::back_inserter(all), &Value::name);
-    const Program used = needed_part(program_, all);
-    for_each<Input>(used.statements, [&](const Input& input) {
-      const std::string array = by_data_set([&](size_t i) { return host_array(input, i); });
-      text += is_lent(input)
-                  ? fmt::format("    {} <- lent ptx early {}\n", variable(input.name), array)
-                  : fmt::format("    {} <- evaluate {}\n", variable(input.name), array);
+  std::string all_runs() const {
+    const bool may_vary = gpu_ || device_ == "native";
+    const std::string collecting = collector();
+    std::string text =
+        fmt::format("{}  runs <- forM [0 .. {} :: Int] $ \\number -> do\n{}", compilations_,
+                    (may_vary ? 10 : 1) * exported_.expected.size() - 1, gpu_ ? kEmptyPool : "");
+    text += gpu_ && !collecting.empty() ? "    first <- launches\n" : "";
+    for_each<Stall>(program_.statements, [&](const Stall& stall) {
+      text += fmt::format("    stall {} {}\n", stall.launch, stall.length.count());
     });
-    if (!discarded_.empty()) {
-      const Program unwanted = needed_part(program_, discarded_);
-      text += fmt::format("    _ :: {} <- runNAsyncWith ptx unwanted{} >>= wait\n",
-                          result_type_of(unwanted), arguments_of(unwanted));
-    }
-    std::vector<std::string> results;
-    std::vector<std::string> checks;
-    for (size_t output = 0; output < exported_.expected[0].size(); ++output) {
-      results.push_back(fmt::format("result{}", output + 1));
+    text += collecting.empty() ? "" : "    collector <- forkIO (" + collecting + ")\n";
+    for_each<Input>(used_.statements, [&](const Input& input) {
+      text += fmt::format("    {} <- {} {}\n", variable(input.name),
+                          is_lent(input) ? "lent ptx early" : "evaluate",
+                          by_data_set([&](size_t i) { return host_array(input, i); }));
+    });
+    Names checks;
+    for (size_t output = 0; output < results_.size(); ++output) {
       checks.push_back(by_data_set(
-          [&](size_t i) { return check_of(exported_.expected[i][output], results.back()); }));
+          [&](size_t i) { return check_of(exported_.expected[i][output], results_[output]); }));
     }
-    text += fmt::format("    {} <- evaluate (compiled{})\n", tuple(results, false),
-                        arguments_of(needed_part(program_)));
-    text += fmt::format("    let errors = {}\n", join(checks, "\n          P.++ "));
+    text += calls_ + fmt::format("    let errors = {}\n", join(checks, "\n          P.++ "));
     text += "    _ <- evaluate (P.length errors)\n";
-    text += collections_.empty() ? "" : "    killThread collector\n";
+    text += collecting.empty() ? "" : "    killThread collector\n";
     return text + (lends_ ? "    (errors P.++) <$> atomicModifyIORef early (\\seen -> ([], seen))\n"
                           : "    pure errors\n");
   }
 
   const Exported& exported_;
   const Program& program_;
+  std::string device_;
   bool gpu_;
   bool lends_ = false;
-  Names discarded_;
-  std::string stalls_;
-  std::string collections_;
-  std::string memory_;
+  Program used_;  ///< The part of the program that runs.
+  std::string functions_;
+  std::string compilations_;
+  std::string calls_;
+  Names results_;  ///< The variable of each output.
 };
+
+std::string write_test(const Exported& exported) {
+  if (!std::regex_match(exported.nofib, std::regex("[A-Z][A-Za-z0-9]{0,63}"))) {
+    throw InputError("--nofib takes the name of a module, such as Issue600");
+  }
+  const Program& program = exported.source.program;
+  bool stressed = needs_preload(program);
+  for_each<Collect>(program.statements, [&](const Collect& /*unused*/) { stressed = true; });
+  if (stressed) {
+    throw InputError(
+        "has stalls, collections, a cap or poison, which a nofib test cannot apply; "
+        "--to accelerate:interpreter leaves them out");
+  }
+  return ProgramWriter(exported, "nofib").test_module(exported.nofib);
+}
+
+std::string device_or_gpu(const std::string& device) { return device.empty() ? "ptx" : device; }
 
 }  // namespace
 
-Capabilities declared(const std::string& /*runtime*/, const std::string& /*device*/) {
-  Capabilities backend = basic_capabilities();
-  backend.accuracy = {.flush_to_zero = true, .fast_math = true, .reassociates = true};
-  backend.huge_bytes = 0;
-  backend.lazy = true;
-  for (const Op op : {Op::Alias, Op::Update, Op::SliceAt, Op::UpdateAt, Op::Sort}) {
-    backend.dtypes_of(op) = {};
-  }
-  return backend;
+Capabilities declared(const std::string& runtime, const std::string& device) {
+  return declared_in_file(runtime, device_or_gpu(device));
 }
 
-std::string write_program(const Exported& exported) { return MainWriter(exported).write(); }
+Script write_program(const Exported& exported) {
+  if (!exported.nofib.empty()) {
+    return {write_test(exported), exported.nofib + ".hs", "haskell"};
+  }
+  const ProgramWriter writer(exported, device_or_gpu(exported.device));
+  Script script{writer.main_module(), "Main.hs", "haskell"};
+  script.product = "Accelerate";
+  script.calls = functions_called(exported.source.program);
+  script.types = notable_types(exported.source.program, element_type);
+  Environment environment;
+  if (writer.preloads()) {
+    environment = with_preload({{"CUDA_DEVICE_MAX_CONNECTIONS", "32"}});
+  }
+  script.commands = [options = writer.runtime_options(),
+                     environment](const std::filesystem::path& file) {
+    const std::string executable = file.parent_path() / "Main";
+    Names run{executable};
+    run.insert(run.end(), options.begin(), options.end());
+    return std::vector<Launch>{
+        {tool_command("GPUFUZZ_GHC", "ghc", {"-threaded", "-rtsopts", file, "-o", executable})},
+        {run, environment}};
+  };
+  return script;
+}
 
 }  // namespace gpufuzz::accelerate

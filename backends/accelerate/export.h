@@ -4,10 +4,9 @@
 
 namespace gpufuzz::accelerate {
 
-/// As src/Main.hs and ptx/Ptx.hs declare it.
 Capabilities declared(const std::string& runtime, const std::string& device);
 
-/// A Main.hs.
-std::string write_program(const Exported& exported);
+/// A Main.hs, or a module of the nofib suite.
+Script write_program(const Exported& exported);
 
 }  // namespace gpufuzz::accelerate

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <regex>
+
+#include "backends/export/quoting.h"
 
 namespace gpufuzz::accelerate {
 namespace {
@@ -49,29 +52,42 @@ std::string cast_function(DType from, DType to) {
                            : "A.fromIntegral";
 }
 
-std::string scalar_function(Op op, DType dtype) {
-  const bool truth = dtype == DType::Bool;
-  const std::map<Op, std::string> special{
-      {Op::Neg, "negate"},
-      {Op::Floor, "(\\a -> cond (abs a A.< 1e18) (toFloating (A.floor a :: Exp Int64)) a)"},
-      {Op::Not, truth ? "A.not" : "complement"},
-      {Op::Add, "(+)"},
-      {Op::Sub, "(-)"},
-      {Op::Mul, "(*)"},
-      {Op::Div, is_float(dtype) ? "(/)" : "quot"},
-      {Op::Min, "A.min"},
-      {Op::Max, "A.max"},
-      {Op::And, truth ? "(A.&&)" : "(.&.)"},
-      {Op::Or, truth ? "(A.||)" : "(.|.)"},
-      {Op::Xor, truth ? "(A./=)" : "xor"},
-      {Op::Eq, "(A.==)"},
-      {Op::Ne, "(A./=)"},
-      {Op::Lt, "(A.<)"},
-      {Op::Le, "(A.<=)"},
-      {Op::Gt, "(A.>)"},
-      {Op::Ge, "(A.>=)"},
-      {Op::Select, "cond"}};
-  return special.contains(op) ? special.at(op) : name_of(op);
+/// The right-hand side of the op's row in Elementwise.hs.
+std::string scalar_function(const std::string& op, DType dtype) {
+  static const std::string rows = worker_source("accelerate", "Elementwise.hs");
+  const char* kind = dtype == DType::Bool ? "Truth"
+                     : is_float(dtype)    ? "(?:Fraction|Number)"
+                                          : "(?:Whole|Number)";
+  std::smatch row;
+  if (!std::regex_search(rows, row, std::regex(fmt::format(R"(\("{}", {}\) -> (.*))", op, kind)))) {
+    throw EnvironmentError("Elementwise.hs has no row for " + op + " on " + name_of(dtype));
+  }
+  return row.str(1).find(' ') == std::string::npos ? row.str(1) : "(" + row.str(1) + ")";
+}
+
+/// An index for replicate or slice: a number for each axis that the smaller array lacks.
+std::string choice_of(const std::vector<std::optional<int64_t>>& numbers) {
+  std::string text = "(constant (Z";
+  for (const auto& number : numbers) {
+    text += number ? fmt::format(" :. ({} :: Int)", *number) : " :. All";
+  }
+  return text + "))";
+}
+
+/// The function that a stencil applies to a window: it has `rows` rows, each with its weights.
+std::string weighted_sum(const std::vector<int64_t>& weights, size_t rows, DType dtype) {
+  const size_t width = weights.size() / rows;
+  Words patterns;
+  std::string total = "0";
+  for (size_t first = 0; first < weights.size(); first += width) {
+    Words row;
+    for (size_t i = first; i < first + width; ++i) {
+      row.push_back(weights[i] == 0 ? "_" : fmt::format("w{}'", i));
+      total += weights[i] == 0 ? "" : fmt::format(" + ({}) * {}", weights[i], row.back());
+    }
+    patterns.push_back(fmt::format("({}) :: Stencil{} {}", join(row), width, element_type(dtype)));
+  }
+  return fmt::format("(\\({}) -> {})", join(patterns), total);
 }
 
 Operand transposed(const Operand& x, const std::vector<int64_t>& axes) {
@@ -95,9 +111,20 @@ class TermWriter {
         type_(compute.type),
         subject_(compute.subject),
         x_(std::move(operands)),
-        index_(index_names(type_.shape.size())) {}
+        index_(index_names(type_.shape.size())) {
+    // An empty array gets the usual call.
+    if (type_.elements() > 0 &&
+        std::ranges::all_of(x_, [](const Operand& x) { return x.type.elements() > 0; })) {
+      via_ = compute.placement.via;
+    }
+  }
 
   std::string write() const {
+    if (name_of(op_) == "stencil2d") {
+      return fmt::format("(stencil {} {} {})",
+                         weighted_sum(keys_.weights, keys_.weights.size() / keys_.size, subject_),
+                         boundary(), x_[0].text);
+    }
     switch (op_) {
       case Op::Cast:
         return fmt::format("(A.map {} {})", cast_function(subject_, type_.dtype), x_[0].text);
@@ -114,8 +141,9 @@ class TermWriter {
       case Op::Broadcast:
         return broadcast();
       case Op::Slice:
-        return backpermute(
-            along(fmt::format("({} + {} * {})", keys_.start, keys_.step, position())));
+        return slice();
+      case Op::Update:
+        return permute("const", strided());
       case Op::Reverse:
         return backpermute(
             along(fmt::format("({} - {})", std::max<int64_t>(extent() - 1, 0), position())));
@@ -130,8 +158,7 @@ class TermWriter {
                                     position(), keys_.before, keys_.before + extent(), x_[0].text,
                                     shifted(keys_.before), zero_of(type_.dtype)));
       case Op::ScatterAdd:
-        return fmt::format("(permute (+) {} {} {})", x_[0].text,
-                           lambda(index_.size(), "Just_ " + looked_up()), x_[2].text);
+        return permute("(+)", looked_up());
       case Op::Matmul:
         return matmul();
       case Op::Fold:
@@ -155,6 +182,9 @@ class TermWriter {
     return index_of(index);
   }
   std::string shifted(int64_t by) const { return along(fmt::format("({} - {})", position(), by)); }
+  std::string strided() const {
+    return along(fmt::format("({} + {} * {})", keys_.start, keys_.step, position()));
+  }
   std::string looked_up() const {
     return along(fmt::format("(A.fromIntegral ({} ! I1 {}))", x_[1].text, position()));
   }
@@ -170,16 +200,45 @@ class TermWriter {
                        lambda(index_.size(), source), x_[0].text);
   }
 
+  std::string permute(const std::string& with, const std::string& place) const {
+    return fmt::format("(permute {} {} {} {})", with, x_[0].text,
+                       lambda(index_.size(), "Just_ " + place), x_.back().text);
+  }
+
   std::string elementwise() const {
-    std::string text = std::array{"(A.map ", "(A.zipWith ", "(A.zipWith3 "}.at(x_.size() - 1) +
-                       scalar_function(op_, subject_);
+    std::string text = via_ == "acond" ? "(selectWhole" : "(A.zipWith3 cond";
+    if (op_ != Op::Select) {
+      const char* over = via_ == "zip" ? "viaPairs" : "A.zipWith";
+      text = fmt::format("({} {}", x_.size() == 1 ? "A.map" : over,
+                         scalar_function(name_of(op_), subject_));
+    }
     for (const Operand& operand : x_) {
       text += " " + operand.text;
     }
     return text + ")";
   }
 
+  std::string slice() const {
+    if (via_ == "filter") {
+      return on_last_axis();
+    }
+    if (via_ != "slice" || type_.shape[keys_.axis] != 1) {
+      return backpermute(strided());
+    }
+    std::vector<std::optional<int64_t>> numbers(index_.size());
+    numbers[keys_.axis] = keys_.start;
+    return fmt::format("(reshape {} (slice {} {}))", shape_of(type_.shape), x_[0].text,
+                       choice_of(numbers));
+  }
+
   std::string broadcast() const {
+    if (via_ == "replicate" && std::ranges::is_sorted(keys_.axes)) {
+      std::vector<std::optional<int64_t>> numbers(type_.shape.begin(), type_.shape.end());
+      for (const int64_t axis : keys_.axes) {
+        numbers[axis].reset();
+      }
+      return fmt::format("(A.replicate {} {})", choice_of(numbers), x_[0].text);
+    }
     Words source;
     for (const int64_t axis : keys_.axes) {
       source.push_back(index_[axis]);
@@ -216,9 +275,20 @@ class TermWriter {
     if (op_ == Op::Stencil) {
       return stencil(x);
     }
+    if (op_ == Op::Slice) {
+      return fmt::format("(sliceByFilter {} {} {} {})", keys_.start, keys_.step,
+                         type_.shape[keys_.axis], x.text);
+    }
     const bool adds = keys_.with == Combiner::Add;
-    const std::string with = adds ? "(+)" : "A." + name_of(keys_.with);
+    const std::string with = scalar_function(name_of(keys_.with), subject_);
     const bool scans = op_ == Op::Scan || op_ == Op::ScanSegments;
+    if (!via_.empty()) {
+      const std::map<std::string, const char*> idioms{
+          {"permute", "foldByPermute"},
+          {"scanr", "scanFromTheRight"},
+          {"scanl_prime", scans ? "scanByExclusive" : "foldByScan"}};
+      return fmt::format("({} {} {})", idioms.at(via_), with, x.text);
+    }
     const std::string name = scans ? "A.scanl1" : adds ? "fold" : "fold1";
     const std::string start = adds && !scans ? " 0" : "";
     return x_.size() == 1
@@ -227,29 +297,31 @@ class TermWriter {
                              name, with, start, x.text, x_[1].text);
   }
 
+  std::string boundary() const {
+    return keys_.edge == Edge::Zero ? "(function (const 0))" : name_of(keys_.edge);
+  }
+
   std::string stencil(const Operand& x) const {
     const auto weights =
         keys_.weights.size() == 1 ? std::vector<int64_t>{0, keys_.weights[0], 0} : keys_.weights;
-    Words window;
-    std::string total = "0";
-    for (const int64_t weight : weights) {
-      window.push_back(fmt::format("w{}'", window.size()));
-      total += weight == 0 ? "" : fmt::format(" + ({}) * {}", weight, window.back());
-    }
     const int64_t width = x.type.shape.back();
+    if (via_ == "vector" && x.type.rank() == 1 && std::ssize(weights) / 2 <= width) {
+      return fmt::format("(stencil {} {} {})", weighted_sum(weights, 1, subject_), boundary(),
+                         x.text);
+    }
+    std::vector<int64_t> middle_row(3 * weights.size());
+    std::ranges::copy(weights, middle_row.begin() + std::ssize(weights));
     const int64_t rows = x.type.elements() / width;
-    const std::string edge =
-        keys_.edge == Edge::Zero ? "(function (const 0))"
-        : keys_.edge == Edge::Clamp
-            ? "clamp"
+    const std::string around =
+        keys_.edge != Edge::Wrap
+            ? boundary()
             : fmt::format("(function (\\(I2 i j) -> flat ! I2 (i `mod` {}) (j `mod` {})))", rows,
                           width);
     return fmt::format(
-        "(let flat = reshape (I2 {0} {1}) {2} :: Acc (Array DIM2 {3}) in reshape {4} "
-        "(stencil (\\((_, ({5}), _) :: ({6}, {6}, {6})) -> {7}) {8} flat) :: Acc ({9}))",
-        rows, width, x.text, element_type(type_.dtype), shape_of(x.type.shape), join(window),
-        fmt::format("Stencil{} {}", weights.size(), element_type(type_.dtype)), total, edge,
-        term_type(x.type));
+        "(let flat = reshape (I2 {} {}) {} :: Acc (Array DIM2 {}) in reshape {} "
+        "(stencil {} {} flat) :: Acc ({}))",
+        rows, width, x.text, element_type(type_.dtype), shape_of(x.type.shape),
+        weighted_sum(middle_row, 3, subject_), around, term_type(x.type));
   }
 
   Op op_;
@@ -258,15 +330,8 @@ class TermWriter {
   DType subject_;
   std::vector<Operand> x_;
   Words index_;
+  std::string via_;
 };
-
-Words variables(const std::vector<Carried>& carried, Name Carried::*member) {
-  Words names;
-  for (const Carried& each : carried) {
-    names.push_back(variable(each.*member));
-  }
-  return names;
-}
 
 /// Writes bindings, and remembers how each value is written as an operand.
 class BindingWriter {
@@ -322,6 +387,15 @@ class BindingWriter {
   std::map<Name, Operand> operands_;
 };
 
+/// That of all its outputs together.
+std::string result_type_of(const Program& program) {
+  Words types;
+  for (const Value& value : outputs_of(program)) {
+    types.push_back(term_type(value.type));
+  }
+  return types.size() == 1 ? "(" + types[0] + ")" : tuple(types, false);
+}
+
 }  // namespace
 
 std::string variable(const Name& name) {
@@ -330,23 +404,24 @@ std::string variable(const Name& name) {
   return plain ? name : "v_" + name;
 }
 
+Names variables(const std::vector<Carried>& carried, Name Carried::*member) {
+  Names names;
+  for (const Carried& each : carried) {
+    names.push_back(variable(each.*member));
+  }
+  return names;
+}
+
 std::string element_type(DType dtype) {
   static const std::map<DType, std::string> names{
-      {DType::Bool, "Bool"}, {DType::U8, "Word8"},  {DType::I32, "Int32"}, {DType::U32, "Word32"},
-      {DType::I64, "Int64"}, {DType::F32, "Float"}, {DType::F64, "Double"}};
+      {DType::Bool, "Bool"}, {DType::U8, "Word8"},  {DType::I8, "Int8"},    {DType::I16, "Int16"},
+      {DType::F16, "Half"},  {DType::I32, "Int32"}, {DType::U32, "Word32"}, {DType::I64, "Int64"},
+      {DType::F32, "Float"}, {DType::F64, "Double"}};
   return names.at(dtype);
 }
 
 std::string term_type(const Type& type) {
   return fmt::format("Array DIM{} {}", type.rank(), element_type(type.dtype));
-}
-
-std::string result_type_of(const Program& program) {
-  Words types;
-  for (const Value& value : outputs_of(program)) {
-    types.push_back(term_type(value.type));
-  }
-  return types.size() == 1 ? "(" + types[0] + ")" : tuple(types, false);
 }
 
 std::string element_literal(Number number, DType dtype) {
@@ -390,6 +465,26 @@ std::string define_function(const std::string& function, const Program& program)
   return fmt::format("{0} :: {1}Acc {2}\n{0}{3} = {4}\n{5}{6}", function, signature,
                      result_type_of(program), parameters, tuple(names, true),
                      bindings.empty() ? "" : "  where\n", bindings);
+}
+
+Names functions_called(const Program& program) {
+  const std::string text = define_function("program", program);
+  // An idiom goes by the function that it is written to reach.
+  const std::map<std::string, std::string> idioms{
+      {"selectWhole", "acond"},      {"foldByPermute", "permute"},   {"foldByScan", "scanl'"},
+      {"scanByExclusive", "scanl'"}, {"scanFromTheRight", "scanr1"}, {"sliceByFilter", "filter"}};
+  const std::regex called(
+      R"((?:A\.map|A\.zipWith|viaPairs) \(?(?:whole |\\a -> )?(?:A\.)?([a-z]\w*|[^\w ()\\]+)|)"
+      R"(\b(\w*(?:permute|[sS]can|fold|Filter)\w*|stencil|replicate|slice|awhile|selectWhole))");
+  Names names;
+  for (std::sregex_iterator found(text.begin(), text.end(), called), end; found != end; ++found) {
+    const std::string word = found->str((*found)[1].matched ? 1 : 2);
+    const std::string name = idioms.contains(word) ? idioms.at(word) : word;
+    if (std::ranges::count(names, name) == 0) {
+      names.push_back(name);
+    }
+  }
+  return names;
 }
 
 }  // namespace gpufuzz::accelerate

@@ -118,11 +118,32 @@ bool needs_preload(const Program& program) {
   return has_stall(program) || !memory_arguments(program.settings).empty();
 }
 
-std::string memory_arguments(const Settings& settings) {
+std::string memory_arguments(const Settings& settings, std::string_view separator) {
   return settings.cap || settings.poison
-             ? fmt::format("{}, {:#x}", settings.cap.value_or(0),
+             ? fmt::format("{}{}{:#x}", settings.cap.value_or(0), separator,
                            settings.poison ? marker_word(*settings.poison) : 0)
              : "";
+}
+
+Names op_names(const Program& program) {
+  Names names;
+  for_each<Compute>(program.statements, [&](const Compute& compute) {
+    if (std::ranges::count(names, name_of(compute.op)) == 0) {
+      names.push_back(name_of(compute.op));
+    }
+  });
+  return names;
+}
+
+Names notable_types(const Program& program, std::string (*spell)(DType)) {
+  DTypes seen;
+  for (const auto& [name, type] : types_in(program)) {
+    seen.insert(type.dtype);
+  }
+  Names names;
+  std::ranges::transform((seen - DTypes{DType::Bool, DType::I32, DType::F32}).values(),
+                         std::back_inserter(names), spell);
+  return names;
 }
 
 }  // namespace gpufuzz

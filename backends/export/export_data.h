@@ -41,6 +41,12 @@ std::optional<std::vector<int64_t>> sizes_to_scrub(const Program& program);
 bool needs_preload(const Program& program);
 
 /// The arguments of gpufuzz_memory, or "" if there is neither a cap nor poison.
-std::string memory_arguments(const Settings& settings);
+std::string memory_arguments(const Settings& settings, std::string_view separator = ", ");
+
+/// The names of a program's ops, each once, for the title of a report.
+Names op_names(const Program& program);
+
+/// Those of its element types that a title should name, because most programs have others.
+Names notable_types(const Program& program, std::string (*spell)(DType));
 
 }  // namespace gpufuzz

@@ -29,6 +29,10 @@ constexpr auto kExporters = std::to_array<Exporter>({
 
 }  // namespace
 
+bool has_exporter(const std::string& backend) {
+  return std::ranges::count(kExporters, backend, &Exporter::backend) > 0;
+}
+
 const Exporter& exporter_for(const std::string& backend) {
   const auto* found = std::ranges::find(kExporters, backend, &Exporter::backend);
   if (found == kExporters.end()) {
@@ -41,7 +45,8 @@ const Exporter& exporter_for(const std::string& backend) {
 
 std::string comment_on(const Exported& exported, const std::string& marker) {
   const Header& header = exported.source.header;
-  std::string text = marker + "Written by gpufuzz. It exits with 1 if it sees the bug.\n";
+  std::string text = marker + "Written by gpufuzz." +
+                     (exported.nofib.empty() ? " It exits with 1 if it sees the bug.\n" : "\n");
   for (const std::string& note : header.notes) {
     text += marker + "> " + one_line(note) + "\n";
   }
@@ -54,6 +59,18 @@ std::string comment_on(const Exported& exported, const std::string& marker) {
 std::string preload_command() {
   return "LD_PRELOAD=" +
          one_line(shell_quote(companion_file("libgpufuzz-preload.so").string()), 4096);
+}
+
+Environment with_preload(Environment environment) {
+  environment["LD_PRELOAD"] = companion_file("libgpufuzz-preload.so");
+  return environment;
+}
+
+Names tool_command(const char* variable, const std::string& usual, const Names& arguments) {
+  const std::string given = variable_in({}, variable);
+  Names command = split_command(trim(given).empty() ? usual : given);
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
 }
 
 uint32_t marker_word(Marker marker) {

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <regex>
-#include <set>
 
 #include "backends/export/export_data.h"
-#include "backends/protocol/process.h"
-#include "program/files.h"
+#include "backends/export/quoting.h"
+#include "backends/registry.h"
 
 namespace gpufuzz::julia {
 namespace {
@@ -44,6 +42,9 @@ function is_steady(bytes)
     return !grows
 end
 )";
+
+constexpr Paragraphs kParagraphs{
+    R"((?:^|\n)(?:function |const |mutable struct |@noinline )?(\w+!?)[ ({])", "^\".*\"\n"};
 
 constexpr const char* kMain = R"(
 println(versions())
@@ -103,33 +104,6 @@ std::optional<std::string> broadcast_text(const Compute& compute, const Names& o
              : fmt::format(fmt::runtime(found->second), operands.front(), operands.back());
 }
 
-/// Those paragraphs of `library` that define a name which `text` needs, directly or not.
-std::string needed_from(const std::string& library, std::string text) {
-  const std::regex definition(
-      R"((?:^|\n)(?:function |const |mutable struct |@noinline )?(\w+!?)[ ({])");
-  std::vector<std::pair<std::regex, std::string>> paragraphs;
-  for (size_t at = 0, end = 0; at < library.size(); at = end + 2) {
-    end = std::min(library.find("\n\n", at), library.size());
-    const std::string paragraph(trim(std::string_view(library).substr(at, end - at)));
-    if (std::smatch name; std::regex_search(paragraph, name, definition)) {
-      paragraphs.emplace_back("\\b" + name[1].str() + "(?!\\w)", paragraph + "\n\n");
-    }
-  }
-  std::set<size_t> needed;
-  for (size_t before = SIZE_MAX; std::exchange(before, needed.size()) != needed.size();) {
-    for (size_t i = 0; i < paragraphs.size(); ++i) {
-      if (std::regex_search(text, paragraphs[i].first) && needed.insert(i).second) {
-        text += std::regex_replace(paragraphs[i].second, std::regex("^\".*\"\n"), "");
-      }
-    }
-  }
-  std::string chosen;
-  for (const size_t i : needed) {
-    chosen += paragraphs[i].second;
-  }
-  return chosen;
-}
-
 /// No name of a case can then be a keyword, or another name of the program.
 std::string variable(const Name& name) { return "v_" + name; }
 
@@ -168,14 +142,13 @@ class ScriptText {
             fmt::arg("memory", memory.empty() ? ""
                                               : "ccall(:gpufuzz_memory, Cvoid, (UInt64, UInt32), " +
                                                     memory + ")\n"));
-    const std::string library =
-        read_text_file(companion_file(gpu_ ? "workers/julia/cuda.jl" : "workers/julia/cpu.jl")) +
-        "\n" + read_text_file(companion_file("workers/julia/ops.jl")) + "\n" + kHelpers;
+    const std::string library = worker_source("julia", gpu_ ? "cuda.jl" : "cpu.jl") + "\n" +
+                                worker_source("julia", "ops.jl") + "\n" + kHelpers;
     return comment_on(exported_, "# ") +
            fmt::format("#\n#   {}julia repro.jl\n\n{}",
                        needs_preload(program_) ? preload_command() + " " : "",
                        gpu_ ? "import CUDA\n\n" : "") +
-           needed_from(library, text) + text;
+           needed_from(library, text, kParagraphs) + text;
   }
 
  private:
@@ -348,21 +321,25 @@ class ScriptText {
 
 }  // namespace
 
-Capabilities declared(const std::string& /*runtime*/, const std::string& device) {
-  Capabilities backend = basic_capabilities();
-  backend.accuracy = {};
-  backend.huge_bytes = 0;
-  backend.streams = 4;
-  backend.measures = device != "cpu";
-  backend.stress = {Stress::TinyNursery, Stress::LazyGc, Stress::EarlyRelease};
-  backend.hints = {};
-  if (device != "cpu") {
-    backend.stress = backend.stress | StressModes{Stress::Evict, Stress::Stall, Stress::Poison};
-    backend.hints = {Hint::Pinned, Hint::External, Hint::Boxed};
-  }
-  return backend;
+Capabilities declared(const std::string& runtime, const std::string& device) {
+  return declared_in_file(runtime, device.empty() ? "cuda" : device);
 }
 
-std::string write_program(const Exported& exported) { return ScriptText(exported).write(); }
+Script write_program(const Exported& exported) {
+  const Program& program = exported.source.program;
+  Script script{ScriptText(exported).write(), "repro.jl", "julia"};
+  script.product = exported.device == "cpu" ? "Julia" : "CUDA.jl";
+  script.calls = op_names(program);
+  script.types = notable_types(program, type_name);
+  script.commands = [preloads = needs_preload(program)](const std::filesystem::path& file) {
+    // The worker also falls back on its own project for CUDA.jl.
+    const std::string project = companion_file("workers/julia/Project.toml").parent_path();
+    const std::string own = variable_in({}, "JULIA_LOAD_PATH");
+    const Environment paths{{"JULIA_LOAD_PATH", own + ":" + project}};
+    return std::vector<Launch>{
+        {{julia_program(), "--startup-file=no", file}, preloads ? with_preload(paths) : paths}};
+  };
+  return script;
+}
 
 }  // namespace gpufuzz::julia

@@ -12,7 +12,7 @@ end
 
 "Calls `read_item` until the closing bracket."
 function read_items(read_item::Function, input::IO, closing::Char)::Nothing
-    while peek(input, Char) != closing
+    while peek(skipchars(isspace, input), Char) != closing
         read_item()
         peek(input, Char) == ',' && skip(input, 1)
     end
@@ -21,7 +21,7 @@ function read_items(read_item::Function, input::IO, closing::Char)::Nothing
 end
 
 function read_json(input::IO)::Any
-    first = read(input, Char)
+    first = read(skipchars(isspace, input), Char)
     if first == '{'
         object = Json()
         read_items(input, '}') do
@@ -38,7 +38,7 @@ function read_json(input::IO)::Any
         return read_string(input)
     end
     word = string(first)
-    while !(peek(input, Char) in ",]}")
+    while !(peek(input, Char) in ",]}\n")
         word *= read(input, Char)
     end
     return word in ("true", "false") ? word == "true" : parse(Int, word)

@@ -1,43 +1,15 @@
 # What the worker declares, and how it answers.
 
-const MEBIBYTE = 1 << 20
-
 # Boxes outlive their runs, and only a new process has an empty heap. This many take half of it.
-const HEAP_BYTES = 32 * MEBIBYTE
+const HEAP_BYTES = 32 << 20
 const MOST_BOXES = HEAP_BYTES ÷ 2 ÷ 2048
 
 function declaration()::Json
-    named = [name[4:end] for name in String.(names(Main; all = true)) if startswith(name, "op_")]
-    ops = union(named, SAME_ELEMENTS, keys(RELATIONS), keys(ON_INTEGERS), keys(ON_FLOATS))
-    declared = Json(
-        "type" => "hello",
-        "protocol" => 1,
-        "name" => "julia:cpu",
-        "versions" => versions(),
-        "dtypes" => collect(keys(TYPES)),
-        "ops" => Dict(op => collect(keys(TYPES)) for op in ops),
-        "loops" => true,
-        "streams" => 4,
-        "stress" => ["tiny-nursery", "lazy-gc", "early-release"],
-        "run_seconds" => 300,  # A run may have to compile dozens of kernels.
-    )
-    Device === Array && return declared
-    push!(declared["stress"], "evict")
-    return merge(
-        declared,
-        Json(
-            "name" => "julia:cuda",
-            "measures" => true,
-            "hints" => ["pinned", "external", "boxed"],
-            "driver_stress" => ["stall", "poison", "evict"],
-            "careless" => "leaving CUDA.jl's waits between streams switched on",
-            "contract" => "collects",
-            "overhead" => 8 * MEBIBYTE,  # Indices, partial sums, and the parents of views.
-            "granule" => 512,
-            "free_memory" => CUDA.free_memory() ÷ 4 * 3,
-            "footprint" => 1024 * MEBIBYTE,
-        ),
-    )
+    parts = open(read_json, joinpath(@__DIR__, "declaration.json"))
+    declared = merge(parts["common"], parts[Device === Array ? "cpu" : "cuda"])
+    declared["versions"] = versions()
+    Device === Array || (declared["free_memory"] = CUDA.free_memory() ÷ 4 * 3)
+    return declared
 end
 
 function every_statement(block::Vector)::Vector{Json}

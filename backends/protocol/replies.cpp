@@ -51,6 +51,7 @@ Json reply_json(const Capabilities& declared) {
           {"overhead", declared.memory.overhead},
           {"granule", declared.memory.granule},
           {"lingers", declared.memory.lingers},
+          {"call_arrays", declared.memory.call_arrays},
           {"faults", declared.faults},
           {"careless", declared.careless},
           {"free_memory", declared.free_memory},
@@ -170,9 +171,10 @@ Capabilities decode_hello(const Json& json) {
   declared.dtypes = names_under<DType>(json, "dtypes");
   const Json& ops = json.at("ops");
   for (const auto& entry : ops.items()) {
-    const Op op = parse_named<Op>(entry.key());
-    declared.dtypes_of(op) =
-        names_under<DType>(ops, entry.key().c_str()) & signature_of(op).dtypes & declared.dtypes;
+    const Op op = parse_named<Op>(ops.is_array() ? entry.value().get<std::string>() : entry.key());
+    const DTypes named =
+        ops.is_array() ? declared.dtypes : names_under<DType>(ops, entry.key().c_str());
+    declared.dtypes_of(op) = named & signature_of(op).dtypes & declared.dtypes;
   }
   declared.loops = json.value("loops", false);
   declared.measures = json.value("measures", false);
@@ -192,7 +194,8 @@ Capabilities decode_hello(const Json& json) {
   declared.accuracy = decode_accuracy(json);
   declared.memory = {parse_named<Contract>(json.value("contract", "fails-cleanly")),
                      bytes_under(json, "overhead"), bytes_under(json, "granule", 1),
-                     json.value("lingers", false)};
+                     json.value("lingers", false),
+                     static_cast<uint64_t>(number_within(json, "call_arrays", 0, 0, 64))};
   declared.faults = json.value("faults", declared.faults);
   declared.careless = json.value("careless", "");
   declared.free_memory = bytes_under(json, "free_memory");

@@ -61,7 +61,12 @@ std::string device_or_first(const std::string& runtime, const std::string& devic
 }
 
 Script decode_script(const Json& json) {
-  Script script{json.at("script"), json.value("python", python_program())};
+  Script script{json.at("script"), "repro.py", "python"};
+  const bool preloads = script.text.find("\nPRELOAD = ") != std::string::npos;
+  script.commands = [python = json.value("python", python_program()),
+                     preloads](const std::filesystem::path& file) {
+    return std::vector<Launch>{{{python, file}, preloads ? with_preload({}) : Environment()}};
+  };
   script.product = json.value("product", "");
   script.compiler = json.value("compiler", "");
   script.calls = json.value("calls", script.calls);
@@ -78,7 +83,7 @@ Capabilities declared(const std::string& runtime, const std::string& device) {
   return std::get<Capabilities>(decode_reply(ask({python_worker(runtime)}, "--declare", request)));
 }
 
-Script describe_script(const Exported& exported) {
+Script write_script(const Exported& exported) {
   const Program& program = exported.source.program;
   const bool is_own = !exported.worker.empty();
   Json request{{"device", is_own ? "" : device_or_first(exported.runtime, exported.device)},
@@ -107,7 +112,5 @@ Script describe_script(const Exported& exported) {
     throw EnvironmentError(std::string("the exporter's answer is unusable: ") + error.what());
   }
 }
-
-std::string write_script(const Exported& exported) { return describe_script(exported).text; }
 
 }  // namespace gpufuzz::python

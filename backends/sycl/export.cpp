@@ -391,6 +391,23 @@ class ProgramText {
 
 }  // namespace
 
-std::string write_program(const Exported& exported) { return ProgramText(exported).write(); }
+Script write_program(const Exported& exported) {
+  const Program& program = exported.source.program;
+  Script script{ProgramText(exported).write(), "repro.cpp", "cpp"};
+  script.product = "SYCL";
+  script.calls = op_names(program);
+  script.types = notable_types(program, [](DType dtype) { return std::string(type_name(dtype)); });
+  const bool intel = std::ranges::any_of(exported.source.header.seen, [](const auto& seen) {
+    return seen.first == "sycl" && seen.second.starts_with("Intel");
+  });
+  script.commands = [intel, preloads = needs_preload(program)](const std::filesystem::path& file) {
+    const std::string executable = file.parent_path() / "repro";
+    return std::vector<Launch>{
+        {tool_command("GPUFUZZ_SYCL_CXX", intel ? "icpx -fsycl -fp-model=precise" : "acpp -O2",
+                      {file, "-o", executable})},
+        {{executable}, preloads ? with_preload({}) : Environment()}};
+  };
+  return script;
+}
 
 }  // namespace gpufuzz::sycl_backend

@@ -6,7 +6,7 @@
 namespace gpufuzz::sycl_backend {
 
 /// A C++ file with the same command groups as the worker submits.
-std::string write_program(const Exported& exported);
+Script write_program(const Exported& exported);
 
 /// The lines of work item `i`, which reads `a`, `b` and `c`, and writes `out`.
 std::vector<std::string> kernel_lines(const kernels::Kernel& kernel, size_t operands);

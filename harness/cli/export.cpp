@@ -13,6 +13,7 @@ struct ExportFlags {
   std::string backend;
   Flag worker;
   std::string output;
+  std::string nofib;
   bool full = false;
 };
 
@@ -32,10 +33,15 @@ int run_export(const ExportFlags& flags, Console& /*console*/) {
   if (flags.backend.empty() && !flags.worker) {
     throw InputError("export needs --to or --worker; see gpufuzz export --help");
   }
+  if (!flags.nofib.empty() && runtime_of(flags.backend) != "accelerate") {
+    throw InputError("--nofib needs --to accelerate");
+  }
   const Case read = read_case(flags.path);
   const Capabilities own = flags.worker ? declared_by(*flags.worker) : Capabilities();
   const std::string text =
-      export_case(read, flags.path, {flags.backend, flags.worker.value_or(""), &own, flags.full});
+      export_case(read, flags.path,
+                  {flags.backend, flags.worker.value_or(""), &own, flags.full, flags.nofib})
+          .text;
   if (flags.output.empty()) {
     std::cout << text;
   } else {
@@ -58,6 +64,10 @@ void add_export_command(CommandLine& line) {
       ->excludes("--to");
   command->add_flag("--full", flags->full,
                     "Write the long script, which repeats the case, even for a small one");
+  command
+      ->add_option("--nofib", flags->nofib,
+                   "Write this module of Accelerate's test suite, such as Issue600")
+      ->type_name("MODULE");
   command->add_option("-o,--output", flags->output, "Where to write (stdout)")->type_name("FILE");
 }
 

@@ -43,7 +43,7 @@ Effort CaseSubject::effort(Kind kind) const {
   // A failure that ends the worker costs a restart each time, a compiler's error a compilation,
   // and a leak a collection on every pass. A race needs no luck.
   if (kind == Kind::Race || kind == Kind::Hang || kind == Kind::Crash || kind == Kind::Leak ||
-      (kind == Kind::Error && backend_.pack > 0)) {
+      (kind == Kind::Error && backend_.compiles())) {
     effort.failures_to_estimate = 2;
     effort.short_streak = effort.long_streak = 1;
   }

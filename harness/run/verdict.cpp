@@ -115,7 +115,7 @@ Verdict judge(const Trial& trial, uint64_t run, const Execution& execution,
   } else {
     judge_results(trial, execution, verdict);
   }
-  if (verdict.kind == Kind::Leak) {
+  if (verdict.kind == Kind::Leak || verdict.kind == Kind::Oom) {
     verdict.memory = report.memory;
   }
   return verdict;

@@ -78,7 +78,11 @@ Worker::Worker(const WorkerSpec& spec)
     greet(spec);
   } catch (const ChannelClosed&) {
     std::optional<Ending> ending;
-    throw EnvironmentError(name_ + " died at its start: " + cause_of_death(ending));
+    const std::string died = name_ + " died at its start: " + cause_of_death(ending);
+    if (!spec.without_driver.empty() && log().find("libcuda.so") != std::string::npos) {
+      throw BackendMissing(died + "; " + spec.without_driver);
+    }
+    throw EnvironmentError(died);
   } catch (const ChannelTimeout&) {
     throw EnvironmentError(name_ + " did not say hello on descriptor 4 within 5 minutes");
   } catch (const ProtocolError& error) {

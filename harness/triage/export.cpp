@@ -1,5 +1,6 @@
 #include "harness/triage/export.h"
 
+#include "backends/python/export.h"
 #include "harness/run/target.h"
 
 namespace gpufuzz {
@@ -22,13 +23,16 @@ bool one_run_decides(const Header& header) {
   return header.warm_runs == 0 && (!header.rate || header.rate->fails == header.rate->runs);
 }
 
-template <class Write>
-auto export_with(const Case& read, const std::filesystem::path& path, const ExportChoice& choice,
-                 Write write) {
+}  // namespace
+
+Script export_case(const Case& read, const std::filesystem::path& path,
+                   const ExportChoice& choice) {
   Case fitted{read.header};
   Exported exported{fitted, runtime_of(choice.backend)};
   exported.brief = !choice.full && one_run_decides(read.header);
+  exported.nofib = choice.nofib;
   Capabilities declared;
+  auto* write = python::write_script;
   if (choice.worker.empty()) {
     const Exporter& exporter = exporter_for(exported.runtime);
     // A bare name takes the device on which the case failed.
@@ -38,6 +42,7 @@ auto export_with(const Case& read, const std::filesystem::path& path, const Expo
     exported.device = full.substr(std::min(exported.runtime.size() + 1, full.size()));
     declared = exporter.declared(exported.runtime, exported.device);
     declared.name = full;
+    write = exporter.write;
   } else {
     exported.worker = own_worker_spec(choice.worker).command;
     declared = *choice.declared;
@@ -56,20 +61,6 @@ auto export_with(const Case& read, const std::filesystem::path& path, const Expo
   } catch (const InputError& error) {
     throw InputError(path, 0, error.what());
   }
-}
-
-}  // namespace
-
-std::string export_case(const Case& read, const std::filesystem::path& path,
-                        const ExportChoice& choice) {
-  const auto write =
-      choice.worker.empty() ? exporter_for(runtime_of(choice.backend)).write : python::write_script;
-  return export_with(read, path, choice, write);
-}
-
-python::Script export_script(const Case& read, const std::filesystem::path& path,
-                             const ExportChoice& choice) {
-  return export_with(read, path, choice, python::describe_script);
 }
 
 }  // namespace gpufuzz

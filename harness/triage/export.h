@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "backends/python/export.h"
+#include "backends/export/exporters.h"
 
 namespace gpufuzz {
 
@@ -13,15 +13,11 @@ struct ExportChoice {
   std::string worker;   ///< The command of the user's own, which has `declared` that it exports.
   const Capabilities* declared = nullptr;
   bool full = false;  ///< Even a small case that always fails gets repeated runs.
+  std::string nofib;  ///< As in Exported.
 };
 
 /// A standalone program that runs the case, which was read from `path`, and exits with 1 if it sees
 /// the bug. The runtime of a backend need not be installed. Throws InputError.
-std::string export_case(const Case& read, const std::filesystem::path& path,
-                        const ExportChoice& choice);
-
-/// The same for a worker that declares `exports`, with what a report on the script needs.
-python::Script export_script(const Case& read, const std::filesystem::path& path,
-                             const ExportChoice& choice);
+Script export_case(const Case& read, const std::filesystem::path& path, const ExportChoice& choice);
 
 }  // namespace gpufuzz

@@ -15,7 +15,6 @@ namespace {
 
 constexpr auto kScriptDeadline = std::chrono::minutes(5);
 constexpr size_t kMostErrorBytes = 3000;
-constexpr const char* kScriptFile = "repro.py";
 
 /// Its last line is "3 of 20 runs are wrong".
 std::optional<Rate> rate_printed(std::string_view output) {
@@ -32,6 +31,25 @@ bool asserts_wrong_value(const Captured& seen) {
   return raised != std::string::npos && seen.errors.find(" is wrong", raised) != std::string::npos;
 }
 
+/// Python ends with its error's message. Haskell and Julia follow theirs with a call stack.
+std::string error_line(std::string_view errors, const Verdict& failure) {
+  std::vector<std::string_view> lines = split(trim(errors), '\n');
+  std::ranges::reverse(lines);
+  const std::string message = symptom_of(failure).message;
+  const auto found =
+      std::ranges::find_if(lines, [&](std::string_view line) { return mentions(line, message); });
+  return one_line(found == lines.end() ? lines.front() : *found);
+}
+
+struct RemovedAtExit {
+  std::filesystem::path folder;
+
+  ~RemovedAtExit() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  }
+};
+
 /// Writes and runs the forms of one finding's script.
 class ScriptRunner {
  public:
@@ -40,31 +58,51 @@ class ScriptRunner {
       : failure_(failure), target_(target), folder_(std::move(folder)), deadline_(deadline) {}
 
   /// Nothing if the backend lacks what the case needs, the case is too large, or exporting fails.
-  std::optional<python::Script> write(const Case& source, bool full) const {
+  std::optional<Script> write(const Case& source, bool full) const {
     try {
-      return export_script(
+      return export_case(
           source, "", {source.header.backend, target_.own_worker(), &target_.capabilities(), full});
     } catch (const std::runtime_error&) {
       return std::nullopt;
     }
   }
 
-  Captured start(const std::string& python, const std::string& text,
-                 const std::string& name) const {
-    const std::filesystem::path file = folder_ / name;
-    write_file(file, text);
-    Launch launch{{python, std::filesystem::absolute(file)}};
-    if (text.find("\nPRELOAD = ") != std::string::npos) {
-      launch.environment["LD_PRELOAD"] = companion_file("libgpufuzz-preload.so");
+  /// Builds and runs the script in a folder of its own. Throws EnvironmentError if it cannot start.
+  Captured start(const Script& script, size_t number) const {
+    const auto own = std::filesystem::absolute(folder_ / fmt::format("run{}", number));
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(own, reported_by_the_write);
+    const RemovedAtExit scratch{own};
+    write_file(own / script.file, script.text);
+    const std::vector<Launch> commands = script.commands(own / script.file);
+    for (size_t i = 0;; ++i) {
+      Captured seen =
+          run_captured(commands[i], "", kScriptDeadline, [&] { return deadline_.passed(); });
+      if (i + 1 == commands.size()) {
+        return seen;
+      }
+      if (seen.ending != Ending{}) {
+        throw EnvironmentError(
+            commands[i].command[0] +
+            (seen.ending ? " failed: " + one_line(trim(seen.errors), 300) : " did not finish"));
+      }
     }
-    Captured seen = run_captured(launch, "", kScriptDeadline, [&] { return deadline_.passed(); });
-    std::filesystem::remove(file);
-    return seen;
   }
 
-  void run(ScriptRun& form, const std::string& python, const std::string& name) const {
+  void run(ScriptRun& form, size_t number) const {
+    try {
+      judge(form, start(form.script, number));
+    } catch (const WriteError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      form.rate = {};
+      form.outcome = std::string("could not be run: ") + error.what();
+    }
+  }
+
+ private:
+  void judge(ScriptRun& form, const Captured& seen) const {
     const Kind kind = *failure_.kind;
-    const Captured seen = start(python, form.script, name);
     form.printed = seen.output;
     if (!seen.ending) {
       form.rate = kind == Kind::Hang && !deadline_.passed() ? Rate{kind, 1, 1} : Rate{};
@@ -80,7 +118,7 @@ class ScriptRunner {
       form.outcome = "gives the wrong result";
       form.printed += seen.errors.substr(seen.errors.rfind("\nAssertionError") + 1);
     } else {
-      const std::string error = one_line(split(trim(seen.errors), '\n').back());
+      const std::string error = error_line(seen.errors, failure_);
       form.rate = {kind, dies_as(seen, failure_) ? 1 : 0, 1};
       form.outcome =
           (form.rate.fails > 0 ? "ends with " : "does not reproduce it, and ends with ") +
@@ -90,7 +128,6 @@ class ScriptRunner {
     }
   }
 
- private:
   const Verdict& failure_;
   const Target& target_;
   std::filesystem::path folder_;
@@ -109,10 +146,8 @@ std::vector<std::pair<std::string, Case>> other_forms(const Case& reduced,
     eager.header.backend = eager_backend(backend);
   }
   Case on_cpu = reduced;
-  const std::string cpu = runtime_of(backend) + ":cpu";
-  if (std::ranges::count(backend_names(), cpu) > 0 &&
-      huge_bytes_of(reduced.program.statements) == 0) {
-    on_cpu.header.backend = cpu;
+  if (huge_bytes_of(reduced.program.statements) == 0) {
+    on_cpu.header.backend = cpu_backend(backend);
   }
   Case wide = reduced;
   for (const DType dtype : {DType::F16, DType::BF16, DType::F32}) {
@@ -137,8 +172,9 @@ bool dies_as(const Captured& script, const Verdict& failure) {
            failure.detail.find(script.ending->describe()) != std::string::npos;
   }
   if (symptom.kind == Kind::Oom) {
-    return said.find("out of memory") != std::string::npos ||
-           said.find("memoryerror") != std::string::npos;
+    return std::ranges::any_of(
+        std::array{"out of memory", "out of gpu memory", "memoryerror", "memory exhausted"},
+        [&](const char* words) { return said.find(words) != std::string::npos; });
   }
   return script.ending->code != 0 && mentions(script.errors, symptom.message);
 }
@@ -146,43 +182,49 @@ bool dies_as(const Captured& script, const Verdict& failure) {
 std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
                                         const Target& target, const std::filesystem::path& folder,
                                         const std::string& name, Deadline deadline) {
-  if (!target.capabilities().exports || !reduced.header.rate) {
+  const bool exports = target.own_worker().empty()
+                           ? has_exporter(runtime_of(reduced.header.backend))
+                           : target.capabilities().exports;
+  if (!exports || !reduced.header.rate) {
     return std::nullopt;
   }
   const ScriptRunner runner(failure, target, folder / name, deadline);
-  std::optional<python::Script> script = runner.write(reduced, false);
-  if (!script) {
+  std::optional<Script> written = runner.write(reduced, false);
+  if (!written) {
     return std::nullopt;
   }
-  std::error_code reported_by_the_write;
-  std::filesystem::create_directory(folder / name, reported_by_the_write);
-  std::vector<ScriptRun> runs{{"As it stands", script->text}};
-  runner.run(runs[0], script->python, kScriptFile);
+  std::vector<ScriptRun> runs{{"As it stands", std::move(*written)}};
+  runner.run(runs[0], 0);
   // The brief script makes its inputs in another way than the worker did, and runs only once.
   const bool full = runs[0].rate.fails == 0;
   if (auto longer = full ? runner.write(reduced, true) : std::nullopt;
-      longer && longer->text != script->text) {
-    script = std::move(longer);
-    runs[0].script = script->text;
-    runner.run(runs[0], script->python, kScriptFile);
+      longer && longer->text != runs[0].script.text) {
+    runs[0].script = std::move(*longer);
+    runner.run(runs[0], 0);
   }
+  const Script script = runs[0].script;
   const std::filesystem::path place = name;
-  write_file(folder / place / kScriptFile, script->text);
+  write_file(folder / place / script.file, script.text);
 
-  for (const auto& [label, text] : script->modes) {
-    runs.push_back({label, text});
+  const auto with_text = [&](const std::string& text) {
+    Script other = script;
+    other.text = text;
+    return other;
+  };
+  for (const auto& [label, text] : script.modes) {
+    runs.push_back({label, with_text(text)});
   }
-  for (const auto& [label, source] : other_forms(reduced, script->compiler)) {
-    if (const auto form = runner.write(source, full); form && form->text != script->text) {
-      runs.push_back({label, form->text});
+  for (const auto& [label, source] : other_forms(reduced, script.compiler)) {
+    if (const auto form = runner.write(source, full); form && form->text != script.text) {
+      runs.push_back({label, *form});
     }
   }
   std::string environment;
   const auto run_other = [&](size_t i) {
     if (i > 0) {
-      runner.run(runs[i], script->python, fmt::format("form{}.py", i));
-    } else if (!script->environment.empty()) {
-      environment = runner.start(script->python, script->environment, "environment.py").output;
+      runner.run(runs[i], i);
+    } else if (!script.environment.empty()) {
+      environment = runner.start(with_text(script.environment), 0).output;
     }
   };
   // There is room for only one script with huge arrays at a time.
@@ -191,9 +233,9 @@ std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& fail
     in_parallel(together, [&](size_t i) { run_other(first + i); });
   }
   write_file(folder / place / "issue.md",
-             issue_text({reduced, failure, target.name(), *script, runs, environment}));
+             issue_text({reduced, failure, target.name(), runs, environment}));
   return WrittenIssue{
-      {{std::string(kScriptLabel), place / kScriptFile}, {"issue to file", place / "issue.md"}},
+      {{std::string(kScriptLabel), place / script.file}, {"issue to file", place / "issue.md"}},
       runs[0].rate,
       runs[0].outcome};
 }

@@ -19,9 +19,9 @@ struct WrittenIssue {
   std::string outcome;            ///< The same, in words.
 };
 
-/// Exports a reduced case to `name`/repro.py in the result folder, runs that script and its other
-/// forms, and writes what they showed to `name`/issue.md. Nothing if the target writes no scripts,
-/// or the case is too large for one. Throws WriteError.
+/// Exports a reduced case to a script in `name` within the result folder, runs that script and its
+/// other forms, and writes what they showed to `name`/issue.md. Nothing if the target writes no
+/// scripts, or the case is too large for one. Throws WriteError.
 std::optional<WrittenIssue> write_issue(const Case& reduced, const Verdict& failure,
                                         const Target& target, const std::filesystem::path& folder,
                                         const std::string& name, Deadline deadline);

@@ -45,18 +45,18 @@ std::string what_happens(Kind kind) {
 
 std::string title_of(const IssueFacts& facts) {
   std::vector<std::string> calls;
-  for (const std::string& call : facts.script.calls) {
+  for (const std::string& call : facts.script().calls) {
     if (calls.size() < kMostCallsInTitle) {
       calls.push_back(as_code(call));
     }
   }
   std::string title = what_happens(*facts.failure.kind) + " " +
                       (calls.empty() ? "a copy between host and device" : in_words(calls));
-  if (!facts.script.types.empty()) {
-    title += " on " + escape_markdown(in_words(facts.script.types));
+  if (!facts.script().types.empty()) {
+    title += " on " + escape_markdown(in_words(facts.script().types));
   }
-  if (!facts.script.compiler.empty()) {
-    title += " under " + as_code(facts.script.compiler);
+  if (!facts.script().compiler.empty()) {
+    title += " under " + as_code(facts.script().compiler);
   }
   const size_t colon = facts.backend.find(':');
   std::string device = colon == std::string::npos ? "" : facts.backend.substr(colon + 1);
@@ -76,17 +76,16 @@ std::string describe_runs(std::span<const ScriptRun> runs) {
 
 std::string issue_text(const IssueFacts& facts) {
   const ScriptRun& main = facts.runs.front();
-  std::string text =
-      fmt::format("# {}\n\n## To reproduce\n\n{}\nIt printed:\n\n{}\n{}\n", title_of(facts),
-                  fenced(main.script, "python"), fenced(main.printed), describe_runs(facts.runs));
+  std::string text = fmt::format("# {}\n\n## To reproduce\n\n{}\nIt printed:\n\n{}\n{}\n",
+                                 title_of(facts), fenced(main.script.text, facts.script().language),
+                                 fenced(main.printed), describe_runs(facts.runs));
   if (facts.failure.kind == Kind::Mismatch) {
     text += fmt::format(
         "The expected values were computed without {}: exactly for integers, and in float64 for "
         "floats. Any tolerance in the script is a bound on what rounding can explain.\n\n",
-        escape_markdown(facts.script.product));
+        escape_markdown(facts.script().product));
   }
-  if (main.script.find("hold_stream(") != std::string::npos ||
-      main.script.find(" stall(") != std::string::npos) {
+  if (has_stall(facts.reduced.program)) {
     text += "The script delays work on one stream, as a busy GPU may do by itself.\n\n";
   }
   text += "## Versions\n\n";

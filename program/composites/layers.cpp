@@ -301,6 +301,48 @@ Term huber_loss(const BodyCall& c) {
   return select(error < 1, 0.5 * square(error), error - 0.5);
 }
 
+Suggestion suggest_stencil(Random& random, const Type& near) {
+  const Type type = of_rank(random, near, 2, 2);
+  Attributes given{.size = random.pick(std::array{3, 3, 5})};
+  given.weights.resize(given.size * random.pick(std::array{3, 3, 5}));
+  std::ranges::generate(given.weights, [&] { return random.between(-3, 3); });
+  given.edge = std::ranges::min(type.shape) > 2 ? random.pick(all_of<Edge>())
+                                                : random.pick(std::array{Edge::Zero, Edge::Clamp});
+  return {{{type}}, given};
+}
+
+/// For each row of the weights, a stencil along the rows, and one that moves its result up or down.
+Term stencil2d(const BodyCall& c) {
+  const std::vector<int64_t>& weights = c.given.weights;
+  const int64_t width = c.given.size;
+  const int64_t height = width > 0 ? std::ssize(weights) / width : 0;
+  require(c.x.rank() == 2 && (width == 3 || width == 5) && (height == 3 || height == 5) &&
+              height * width == std::ssize(weights),
+          "it takes a matrix, and 3 or 5 rows of size= weights, which is 3 or 5");
+  const bool mirrors = c.given.edge == Edge::Mirror;
+  require(c.x.type().elements() > 0 && (!(mirrors || c.given.edge == Edge::Wrap) ||
+                                        (height / 2 < c.x.extent(0) && width / 2 < c.x.extent(1))),
+          "the matrix must have elements, and to wrap or mirror, more than the weights reach");
+  const auto reflected = [&](const Term& x, int64_t axis, int64_t reach) {
+    const auto last = static_cast<double>(x.extent(axis) - 1);
+    const Term places = x.range(x.extent(axis) + 2 * reach) - static_cast<double>(reach);
+    return x.taken(last - abs(last - abs(places)), axis);
+  };
+  const Term x = mirrors ? reflected(reflected(c.x, 0, height / 2), 1, width / 2) : c.x;
+  std::optional<Term> total;
+  for (int64_t row = 0; row < height; ++row) {
+    Attributes across{.axis = 1, .edge = mirrors ? Edge::Zero : c.given.edge};
+    across.weights.assign(weights.begin() + row * width, weights.begin() + (row + 1) * width);
+    Attributes down{.weights = std::vector<int64_t>(height), .edge = across.edge};
+    down.weights[row] = 1;
+    const Term part = x(Op::Stencil, {}, across)(Op::Stencil, {}, down);
+    total = total ? *total + part : part;
+  }
+  return mirrors ? total->part(0, height / 2, height / 2 + c.x.extent(0))
+                       .part(1, width / 2, width / 2 + c.x.extent(1))
+                 : *total;
+}
+
 }  // namespace
 
 std::vector<Composite> layers() {
@@ -356,6 +398,7 @@ std::vector<Composite> layers() {
        kFunction,
        cross_entropy},
       {"huber_loss", kFloats, kLayer<2, suggest_alike<2>>, kFunction, huber_loss},
+      {"stencil2d", kSigned, kLayer<1, suggest_stencil, Size, Weights>, kIfFinite, stencil2d},
   };
 }
 

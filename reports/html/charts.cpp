@@ -138,11 +138,10 @@ Markup growth_figure(const std::vector<MemorySample>& measured) {
   shapes += svg_text("soft", kChartLeft, kChartBottom + 18, "pass 1");
   shapes += svg_text("soft end", kChartLeft + kChartWidth, kChartBottom + 18,
                      "pass " + std::to_string(measured.back().pass + 1));
-  return svg_figure("Memory in use after each pass", kChartLeft + kChartWidth + 8,
-                    kChartBottom + 26, shapes,
-                    "What the runtime measured after each pass and a collection, from " +
-                        format_size(measured.front().bytes) + " to " +
-                        format_size(measured.back().bytes) + ". Red is the growth.");
+  return svg_figure(
+      "Memory in use after each pass", kChartLeft + kChartWidth + 8, kChartBottom + 26, shapes,
+      "What the runtime measured after each pass, from " + format_size(measured.front().bytes) +
+          " to " + format_size(measured.back().bytes) + ". Red is the growth.");
 }
 
 }  // namespace gpufuzz

@@ -60,7 +60,7 @@ TEST_P(EachBackend, GetsEveryOpRight) {
                               still_has("jax:cuda", "corpus/jax/donated-scalars.case");
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || fails_programs) << doctor.out << doctor.err;
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-  if (GetParam() == "sycl:cuda" || fails_programs) {
+  if (has_real_bugs() || fails_programs) {
     // Their bugs need several statements, so they cannot show in a single op.
     const size_t end_of_ops = doctor.out.rfind('\n', doctor.out.find("whole programs"));
     EXPECT_THAT(doctor.out.substr(0, end_of_ops), Not(HasSubstr("WRONG")));

@@ -27,6 +27,14 @@ TEST(Protocol, AShortHelloDeclaresTheLeast) {
   EXPECT_EQ(declared.memory.contract, Contract::FailsCleanly);
 }
 
+TEST(Protocol, AListOfOpsGivesEachTheTypesThatItAppliesTo) {
+  const auto declared = std::get<Capabilities>(decode_reply(
+      R"({"type":"hello","protocol":1,"name":"n","dtypes":["i32","f32"],"ops":["add","exp"]})"));
+  EXPECT_EQ(declared.ops[static_cast<size_t>(Op::Add)], (DTypes{DType::I32, DType::F32}));
+  EXPECT_EQ(declared.ops[static_cast<size_t>(Op::Exp)], DTypes{DType::F32});
+  EXPECT_FALSE(declared.has(Op::Sub, DType::I32));
+}
+
 TEST(Protocol, WholeNumbersMayBeWrittenAsFloats) {
   const auto report = std::get<Report>(decode_reply(R"({"type":"done","id":7.0,"memory":[1e3]})"));
   EXPECT_EQ(report.id, 7);

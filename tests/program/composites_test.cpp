@@ -81,6 +81,10 @@ TEST(Composites, GiveTheValuesThatTheirNamesPromise) {
       {"diagonal x shift=1", {7, -1}},
       {"unfold x axis=1 size=2 step=1", {-7, 7, 7, 2, 5, 5, 5, -1}},
       {"pad_reflect x axis=1 before=2 after=1", {2, 7, -7, 7, 2, 7, -1, 5, 5, 5, -1, 5}},
+      {"stencil2d x size=3 weights=[10,0,0,0,0,1,0,0,0] edge=zero", {7, 2, 0, 5, -71, 70}},
+      {"stencil2d x size=3 weights=[10,0,0,0,0,1,0,0,0] edge=clamp", {-63, -68, 72, -65, -71, 69}},
+      {"stencil2d x size=3 weights=[10,0,0,0,0,1,0,0,0] edge=wrap", {-3, 52, 43, 25, -71, 75}},
+      {"stencil2d x size=3 weights=[10,0,0,0,0,1,0,0,0] edge=mirror", {57, 52, 57, 75, -71, 75}},
       {"sum x axes=[0,1]", {11}}};
   for (const auto& [call, wanted] : rows) {
     EXPECT_EQ(result_of(integers + call).integers, wanted) << call;
@@ -110,6 +114,8 @@ TEST(Composites, BadCallsAreRefusedWithTheirCause) {
            {"top_k x axis=1 size=4", "size= must be from 1 to the extent"},
            {"unfold x axis=1 size=2 step=0", "step= at least 1"},
            {"conv2d x x", "it takes [b,c,h,w]"},
+           {"stencil2d x size=3 weights=[1,2,3]", "3 or 5 rows"},
+           {"stencil x weights=[1] edge=mirror", "edge= must be zero, clamp or wrap"},
            {"attention x x x", "it takes queries"},
            {"roll x shift=9223372036854775807", "shift= must lie within 2^31"},
            {"sigmoid k", "it applies only to f16, bf16, f32, f64"},

@@ -1,25 +1,23 @@
 {-# LANGUAGE CPP #-}
 
 -- | Accelerate on a GPU, under stress.
-module Ptx (openPtx, standInForClang) where
+module Ptx (openPtx) where
 
-import Clang
 import Control.Concurrent (forkIOWithUnmask, killThread, modifyMVar_, withMVar, yield)
-import Control.Exception (SomeException, bracket, evaluate, finally, handle)
+import Control.Exception (bracket, evaluate, finally)
 import Control.Monad (forever, replicateM_, unless, void, when)
-import Data.Aeson (Key, (.=))
-import Data.Aeson.Types (Pair)
-import qualified Data.Array.Accelerate as A
+import Data.Aeson ((.=))
 import Data.Array.Accelerate.Array.Data (SingleArrayDict (..), singleArrayDict)
 import qualified Data.Array.Accelerate.Array.Remote.LRU as Table
 import Data.Array.Accelerate.Array.Unique (uniqueArrayData)
 import Data.Array.Accelerate.LLVM.PTX
 import Data.Array.Accelerate.LLVM.PTX.Foreign (Context (..), PTX (..))
 import Data.Array.Accelerate.LLVM.State (evalLLVM)
-import Data.Array.Accelerate.Lifetime (addFinalizer, unsafeGetValue)
+import Data.Array.Accelerate.Lifetime (addFinalizer)
 import Data.ByteString.Unsafe (unsafeUseAsCString)
 import Data.IORef
 import Data.Text (Text)
+import DefaultTarget
 import Device
 import Foreign (ptrToWordPtr)
 import Foreign.C (CChar)
@@ -30,6 +28,7 @@ import Preload
 import Program
 import System.Environment (lookupEnv, setEnv)
 import System.Mem (performGC)
+import Toolchain
 
 openPtx :: IO Device
 openPtx = do
@@ -37,61 +36,38 @@ openPtx = do
   let queues = "CUDA_DEVICE_MAX_CONNECTIONS"
   lookupEnv queues >>= maybe (setEnv queues "32") (const (pure ()))
   CUDA.initialise []
-  clang <- interposeOnClang
+  clang <- takeOverToolchain ["ptxas"]
   preload <- findPreload
-  gpu <- CUDA.device 0
-  properties <- CUDA.props gpu
-  target <- createTargetForDevice gpu properties []
-  CUDA.set (unsafeGetValue (deviceContext (ptxContext target)))
+  target <- defaultTarget
   -- Keeps the driver from unmapping its page of small blocks after every run.
   _ <- CUDA.mallocArray 1 :: IO (CUDA.DevicePtr CChar)
-  -- A toolchain that does not work is the environment's fault, and no finding.
-  handle brokenToolchain . void . evaluate $
-    run1With target (A.map negate :: Acc (A.Vector Int) -> Acc (A.Vector Int))
+  let checkToolchain =
+        probe (run1With target) $
+          "ptxas, nvlink, and a clang that has clang-nvlink-wrapper "
+            <> "and can read the Toolkit's libdevice"
+  checkToolchain
   (free, _) <- CUDA.getMemInfo
   driver <- CUDA.driverVersion
   pure
     Device
-      { declared = ("free_memory" .= free) : constants,
+      { declared = ["free_memory" .= free],
         versions =
           [ "accelerate-llvm-ptx" .= (VERSION_accelerate_llvm_ptx :: Text),
             "clang" .= clang,
             "driver" .= (show (driver `div` 1000) <> "." <> show (driver `mod` 1000 `div` 10)),
-            "gpu" .= CUDA.deviceName properties
+            "gpu" .= CUDA.deviceName (deviceProperties (ptxContext target))
           ],
-        hints = ["external"],
-        modes = ["early-release"],
         compile = evaluate . run1With target,
+        compileSeveral = evaluate . runN,
+        compileAndRun = evaluate . run,
         compileDiscarded = \function -> do
           launch <- evaluate (run1AsyncWith target function)
           -- This waits for the launches, and not for the kernels.
           pure (\arrays -> void (launch arrays >>= wait)),
         stressed = runStressed target preload,
-        checkUsable = CUDA.sync
+        bytesInUse = Just . fromIntegral . uncurry subtract <$> CUDA.getMemInfo,
+        checkUsable = CUDA.sync >> checkToolchain
       }
-
-brokenToolchain :: SomeException -> IO ()
-brokenToolchain _ =
-  errorWithoutStackTrace $
-    "Accelerate cannot compile a kernel; it needs ptxas, nvlink, and a clang "
-      <> "that has clang-nvlink-wrapper and can read the Toolkit's libdevice"
-
-constants :: [Pair]
-constants =
-  [ "driver_stress" .= (["stall", "poison", "evict"] :: [Text]),
-    -- It also evicts, but by design not what queued kernels use.
-    "contract" .= ("collects" :: Text),
-    "flush_to_zero" .= True,
-    number "granule" 4096,
-    number "overhead" (64 * 1024),
-    number "footprint" (768 * 1024 * 1024),
-    number "gpu_jobs" 8,
-    number "rounds" 24,
-    number "prepare_seconds" 600
-  ]
-  where
-    number :: Key -> Int -> Pair
-    number = (.=)
 
 runStressed :: PTX -> Preload -> Stress -> (Filler -> IO r) -> IO (r, Outcome)
 runStressed target preload Stress {..} action = do

@@ -1,10 +1,10 @@
--- | What differs between the interpreter and a GPU.
+-- | What differs between the interpreter, the CPU and a GPU.
 module Device (Device (..), Outcome (..), interpreter) where
 
-import Data.Aeson.Types (Pair, (.=))
+import Control.Exception (evaluate)
+import Data.Aeson.Types (Pair)
 import Data.Array.Accelerate (Acc, Arrays)
-import qualified Data.Array.Accelerate.Interpreter as Interpreter
-import Data.Text (Text)
+import Data.Array.Accelerate.Interpreter (Afunction, AfunctionR, run, run1, runN)
 import Host (Filler, copyIn)
 import Program (Name, Stress)
 
@@ -12,28 +12,32 @@ import Program (Name, Stress)
 data Outcome = Outcome {collected :: Int, freedEarly :: Maybe Name}
 
 data Device = Device
-  { -- | Its part of the declaration.
+  { -- | What it declares besides its part of declaration.json.
     declared :: [Pair],
     versions :: [Pair],
-    hints, modes :: [Text],
     compile :: forall a b. (Arrays a, Arrays b) => (Acc a -> Acc b) -> IO (a -> b),
+    compileSeveral :: forall f. Afunction f => f -> IO (AfunctionR f),
+    compileAndRun :: forall b. Arrays b => Acc b -> IO b,
     -- | The action launches the function, and never looks at its result.
     compileDiscarded :: forall a b. (Arrays a, Arrays b) => (Acc a -> Acc b) -> IO (a -> IO ()),
     -- | Does a run under the stress, and leaves the device idle.
     stressed :: forall r. Stress -> (Filler -> IO r) -> IO (r, Outcome),
-    -- | Throws if an error has left the device unusable.
+    -- | Under a cap, the bytes that count against it. This neither waits nor collects.
+    bytesInUse :: IO (Maybe Int),
+    -- | Throws if the device or the toolchain no longer works.
     checkUsable :: IO ()
   }
 
 interpreter :: Device
 interpreter =
   Device
-    { declared = ["run_seconds" .= (600 :: Int)],
+    { declared = [],
       versions = [],
-      hints = [],
-      modes = [],
-      compile = pure . Interpreter.run1,
+      compile = pure . run1,
+      compileSeveral = pure . runN,
+      compileAndRun = evaluate . run,
       compileDiscarded = \_ -> pure (\_ -> pure ()),
-      stressed = \_ run -> (,Outcome 0 Nothing) <$> run copyIn,
+      stressed = \_ action -> (,Outcome 0 Nothing) <$> action copyIn,
+      bytesInUse = pure Nothing,
       checkUsable = pure ()
     }

@@ -1,7 +1,19 @@
 -- | Host arrays to and from bytes.
-module Host (Storage (..), Filler, HostArray, copyIn, makeInput, tupleOf, readOutputs) where
+module Host
+  ( Storage (..),
+    Filler,
+    HostArray,
+    arraysIn,
+    bytesOf,
+    copyIn,
+    embed,
+    makeInput,
+    tupleOf,
+    typed,
+  )
+where
 
-import Data.Array.Accelerate (Array, Elt, Shape, arraySize)
+import Data.Array.Accelerate (Array, Elt, Shape, arraySize, use)
 import Data.Array.Accelerate.Array.Data
 import Data.Array.Accelerate.Array.Unique (UniqueArray, withUniqueArrayPtr)
 import qualified Data.Array.Accelerate.Representation.Array as Representation
@@ -15,7 +27,7 @@ import qualified Data.ByteString as Bytes
 import Data.ByteString.Unsafe (unsafeUseAsCString)
 import Data.Type.Equality ((:~:) (..))
 import Foreign (castPtr, copyBytes)
-import Program (Input (..), Type (..))
+import Program (Input (..))
 import Term
 
 -- | The one buffer that an array of our element types has, and its size in bytes.
@@ -39,31 +51,34 @@ copyIn _ (Storage _ buffer bytes) source =
   withUniqueArrayPtr buffer $ \to -> unsafeUseAsCString source $ \from ->
     copyBytes (castPtr to) from bytes
 
-data HostArray = forall sh e. HostArray (Element e) (Extents sh) (Array sh e)
+data HostArray = forall sh e. (Shape sh, Elt e) => HostArray (Element e) (Extents sh) !(Array sh e)
 
 makeInput :: Filler -> ByteString -> Input -> IO HostArray
-makeInput fill payload input = withElement (dtype (inputType input)) $ \element ->
-  withExtents (extents (inputType input)) $ \sizes -> do
-    array <- Sugar.allocateArray (shapeOf sizes)
-    let made = HostArray element sizes array
-    made <$ fill input (storageOf array) (Bytes.drop (offset input) payload)
+makeInput fill payload input = withType (inputType input) $ \element sizes -> do
+  array <- Sugar.allocateArray (shapeOf sizes)
+  HostArray element sizes array <$ fill input (storageOf array) (Bytes.drop (offset input) payload)
+
+typed :: Element e -> Extents sh -> HostArray -> Array sh e
+typed element sizes (HostArray e s array)
+  | Refl <- sameElement element e, Refl <- sameRank sizes s = array
+
+embed :: HostArray -> Term
+embed (HostArray element sizes array) = Term element (Of sizes (use array))
 
 -- | Strict, so that the tuple keeps no other array alive.
 tupleOf :: Tuple arrays -> [HostArray] -> arrays
 tupleOf Empty _ = ()
-tupleOf (Then rest element sizes) arrays = case last arrays of
-  HostArray e s array
-    | Refl <- sameElement element e,
-      Refl <- sameRank sizes s,
-      earlier <- tupleOf rest (init arrays) ->
-      earlier `seq` (earlier, array)
+tupleOf (Then rest element sizes) arrays = earlier `seq` array `seq` (earlier, array)
+  where
+    (earlier, array) = (tupleOf rest (init arrays), typed element sizes (last arrays))
+
+arraysIn :: Tuple arrays -> arrays -> [HostArray]
+arraysIn Empty _ = []
+arraysIn (Then rest element sizes) (earlier, array) =
+  arraysIn rest earlier <> [HostArray element sizes array]
 
 -- | This is what makes Accelerate copy a result from the device.
-readOutputs :: Tuple arrays -> arrays -> IO [ByteString]
-readOutputs Empty _ = pure []
-readOutputs (Then rest _ _) (earlier, array) = do
-  before <- readOutputs rest earlier
-  bytes <- case storageOf array of
-    Storage _ buffer size ->
-      withUniqueArrayPtr buffer $ \from -> Bytes.packCStringLen (castPtr from, size)
-  pure (before <> [bytes])
+bytesOf :: HostArray -> IO ByteString
+bytesOf (HostArray _ _ array) = case storageOf array of
+  Storage _ buffer size ->
+    withUniqueArrayPtr buffer $ \from -> Bytes.packCStringLen (castPtr from, size)

@@ -10,25 +10,19 @@ import Ops (apply)
 import Program
 import Term
 
-data Function = forall a b. (Arrays a, Arrays b) => Function (Tuple a) (Tuple b) (Acc a -> Acc b)
+-- | It takes a term for each of the program's inputs.
+data Function = forall b. Arrays b => Function (Tuple b) ([Term] -> Acc b)
 
 -- | Each name's term, and whether its readers may fuse it.
 type Scope = Map Name (Term, Bool)
 
 lower :: Program -> Function
-lower Program {..} =
-  withTuple (map inputType inputs) $ \from -> withTuple (map (types !) outputs) $ \to ->
-    Function from to $ \arrays ->
-      let start = bind (map inputName inputs) (unpack from arrays) Map.empty
-       in pack to (termsOf outputs (foldl' (step types) start statements))
+lower program@Program {..} = withTuple (map (types !) outputs) $ \to ->
+  Function to $ \terms ->
+    let start = bind (map inputName inputs) terms Map.empty
+     in pack to (termsOf outputs (foldl' (step types) start statements))
   where
-    types = foldl' addTypes (Map.fromList [(inputName i, inputType i) | i <- inputs]) statements
-
-addTypes :: Map Name Type -> Statement -> Map Name Type
-addTypes types (Compute op) = Map.insert (opName op) (result op) types
-addTypes types (Repeat Loop {..}) = foldl' addTypes (carried <> types) body
-  where
-    carried = Map.map (types !) (Map.fromList (zip parameters initial <> zip results initial))
+    types = typesOf program
 
 bind :: [Name] -> [Term] -> Scope -> Scope
 bind names terms scope = Map.fromList (zip names (map (,False) terms)) <> scope

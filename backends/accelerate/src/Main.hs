@@ -1,39 +1,43 @@
 {-# LANGUAGE CPP #-}
+{-# LANGUAGE TemplateHaskell #-}
 
 -- | The gpufuzz worker for Accelerate.
 module Main (main) where
 
+import Calls
 import Control.Concurrent (myThreadId, throwTo)
-import Control.Exception (SomeException, bracket_, displayException, evaluate, finally, try)
-import Control.Monad (forM)
-import Data.Aeson (Value, object, (.=))
-import qualified Data.Aeson.Key as Key
+import Control.Exception (SomeException, bracket_, displayException, finally, try)
+import Control.Monad (when)
+import Data.Aeson (Object, Value (Object), eitherDecodeStrict, object, (.=))
+import qualified Data.Aeson.KeyMap as KeyMap
 import Data.Aeson.Types (Pair)
 import Data.ByteString (ByteString)
-import Data.List (isInfixOf)
+import Data.FileEmbed (embedFile, makeRelativeToProject)
+import Data.IORef
+import Data.List (isInfixOf, isPrefixOf)
+import Data.Map (Map, (!))
 import Data.Maybe (fromMaybe, isJust)
 import Data.Text (Text)
 import Data.Version (showVersion)
 import Device
 import GHC.Conc (getUncaughtExceptionHandler, setUncaughtExceptionHandler)
 import GHC.Stats (gcs, getRTSStats)
-import Host
-import Lower
-import Ops (opNames)
+import Native
 import Program
 import Protocol
-import Ptx (openPtx, standInForClang)
+import Ptx
 import System.Environment (lookupEnv)
+import System.IO (hPutStrLn, stderr)
 import System.Info (fullCompilerVersion)
 import System.Mem (performMinorGC)
 
 foreign import ccall unsafe "gpufuzz_set_nursery" setNursery :: Word -> IO ()
 
 -- | A program, ready to run on a payload.
-data Compiled = Compiled Program (Filler -> ByteString -> IO [ByteString])
+data Compiled = Compiled Program Executable
 
 main :: IO ()
-main = standInForClang >> hearingOtherThreads work
+main = hearingOtherThreads work
 
 -- | Accelerate waits for threads of its own, and does not notice if one of them fails.
 hearingOtherThreads :: IO () -> IO ()
@@ -45,8 +49,9 @@ hearingOtherThreads action = do
 work :: IO ()
 work = do
   channel <- open
-  Just (Start name, _) <- receive channel
-  try (if name == "ptx" then openPtx else pure interpreter) >>= \case
+  Just (Start asked, _) <- receive channel
+  let name = if asked `elem` ["ptx", "native"] then asked else "interpreter"
+  try (openDevice name) >>= \case
     Left problem -> do
       text <- describe problem
       send channel (message "unavailable" ["message" .= text]) []
@@ -55,90 +60,72 @@ work = do
       send channel (hello name device revision) []
       serve channel device Nothing
 
+openDevice :: Text -> IO Device
+openDevice = \case
+  "ptx" -> openPtx
+  "native" -> openNative
+  _ -> pure interpreter
+
 message :: Text -> [Pair] -> Value
 message kind = object . (("type" .= kind) :)
 
 hello :: Text -> Device -> Maybe String -> Value
 hello name Device {..} revision =
-  message "hello" $
-    declared
-      <> [ "protocol" .= (1 :: Int),
-           "name" .= ("accelerate:" <> name),
-           "versions" .= object (ours <> versions <> ["revision" .= r | Just r <- [revision]]),
-           "dtypes" .= dtypes,
-           "ops" .= object [Key.fromText op .= dtypes | op <- opNames],
-           "loops" .= True,
-           "lazy" .= True,
-           "hints" .= ("fused" : hints),
-           "stress" .= (["tiny-nursery", "lazy-gc"] <> modes),
-           -- Fast-math is on by default, and the simplifier rewrites arithmetic on either device.
-           "fast_math" .= True,
-           "reassociates" .= True
-         ]
+  Object (KeyMap.fromList (("versions" .= object seen) : declared) <> parts ! name <> parts ! "common")
   where
-    dtypes = ["bool", "u8", "i32", "u32", "i64", "f32", "f64"] :: [Text]
-    ours = ["accelerate" .= (VERSION_accelerate :: Text), "ghc" .= showVersion fullCompilerVersion]
+    parts :: Map Text Object
+    parts = either error id (eitherDecodeStrict $(makeRelativeToProject "declaration.json" >>= embedFile))
+    seen =
+      ["accelerate" .= (VERSION_accelerate :: Text), "ghc" .= showVersion fullCompilerVersion]
+        <> versions
+        <> ["revision" .= r | Just r <- [revision]]
 
 serve :: Channel -> Device -> Maybe (Compiled, Stress) -> IO ()
 serve channel device prepared =
   receive channel >>= \case
     Just (Prepare number program stress, _) -> do
-      compiled <- answer number $ case prepared of
+      compiled <- answer number $ \_ -> case prepared of
         Just (same@(Compiled known _), _) | known == program -> pure same
-        _ -> build device program
+        _ -> Compiled program <$> build device program
       mapM_ (\_ -> send channel (message "prepared" ["id" .= number]) []) compiled
       serve channel device ((,stress) <$> compiled)
     Just (Run number, payload) -> do
-      done <- answer number (maybe (fail "no program is prepared") (run device payload) prepared)
+      done <- answer number $ \note ->
+        maybe (fail "no program is prepared") (run device note payload) prepared
       mapM_ (\(arrays, seen) -> send channel (message "done" (("id" .= number) : seen)) arrays) done
       serve channel device prepared
     _ -> pure ()
   where
-    -- If the action fails, this replies for it.
-    answer :: Int -> IO a -> IO (Maybe a)
-    answer number action =
-      try action >>= \case
+    -- If the action fails, this replies for it, with the sizes of memory that the action has noted.
+    answer :: Int -> ((Int -> IO ()) -> IO a) -> IO (Maybe a)
+    answer number action = do
+      noted <- newIORef []
+      try (action (\bytes -> modifyIORef' noted (bytes :))) >>= \case
         Right value -> pure (Just value)
         Left problem -> do
-          checkUsable device
           text <- describe problem
-          let full = any (`isInfixOf` text) ["memory exhausted", "out of memory"]
-              kind = if full then "out-of-memory" else "rejected"
-          Nothing <$ send channel (message kind ["id" .= number, "message" .= text]) []
+          memory <- reverse <$> readIORef noted
+          let reply kind more = message kind (["id" .= number, "message" .= text] <> more)
+          if any (`isInfixOf` text) ["memory exhausted", "out of memory"]
+            then send channel (reply "out-of-memory" ["memory" .= memory]) []
+            else checkUsable device >> send channel (reply "rejected" []) []
+          pure Nothing
 
--- | One line, without Accelerate's request for a bug report. Showing an error can raise another.
+-- | One line, without Accelerate's request for a bug report, and without the call stack, which
+-- differs from build to build. The log gets all of it. Showing an error can raise another.
 describe :: SomeException -> IO String
-describe problem = try (evaluate (length text)) >>= either unshowable (const (pure text))
+describe problem = try (hPutStrLn stderr whole) >>= either unshowable (const (pure text))
   where
-    text = unwords . concatMap words . filter (not . isInfixOf "***") . lines $ whole
+    text = unwords . concatMap words . filter (not . isInfixOf "***") $ beforeStack
+    beforeStack = takeWhile (not . isPrefixOf "CallStack") (lines whole)
     whole = displayException problem
     unshowable (_ :: SomeException) = pure "a tool that Accelerate runs has failed; see the log"
 
--- | What no output needs is launched first, as a run of its own whose result is discarded.
-build :: Device -> Program -> IO Compiled
-build device program = case (lower unwanted, lower wanted) of
-  (Function side _ sideFunction, Function from to mainFunction) -> do
-    launch <-
-      if null (outputs unwanted)
-        then pure (\_ -> pure ())
-        else compileDiscarded device sideFunction
-    function <- compile device mainFunction
-    pure . Compiled program $ \fill payload -> do
-      made <- forM used $ \input -> (,) input <$> makeInput fill payload input
-      let argumentsOf part = [array | (input, array) <- made, input `elem` inputs part]
-      arguments <- evaluate (tupleOf from (argumentsOf wanted))
-      launch (tupleOf side (argumentsOf unwanted))
-      readOutputs to =<< evaluate (function arguments)
-  where
-    wanted = restrictTo (outputs program) program
-    unwanted = restrictTo (discarded program) program
-    used = inputs (restrictTo (outputs wanted <> outputs unwanted) program)
-
-run :: Device -> ByteString -> (Compiled, Stress) -> IO ([ByteString], [Pair])
-run device payload (Compiled _ execute, stress@Stress {..}) = do
+run :: Device -> (Int -> IO ()) -> ByteString -> (Compiled, Stress) -> IO ([ByteString], [Pair])
+run device note payload (Compiled _ execute, stress@Stress {..}) = do
   ((arrays, count), Outcome {..}) <- stressed device stress $ \fill -> withNursery $ do
     before <- gcs <$> getRTSStats
-    arrays <- execute fill payload
+    arrays <- execute fill (when (isJust cap) (bytesInUse device >>= mapM_ note)) payload
     after <- gcs <$> getRTSStats
     pure (arrays, fromIntegral (after - before))
   let natural = max 0 (count - collected)

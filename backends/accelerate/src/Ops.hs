@@ -1,15 +1,17 @@
--- | Each op as an Accelerate term. export_terms.cpp spells out the same terms, and has to stay in
--- step: a case's stress counts launches.
-module Ops (opNames, apply) where
+-- | Each op as an Accelerate term. export_terms.cpp spells out the same terms, because a case's
+-- stress counts launches, and a test checks that both compile to the same kernels.
+module Ops (apply) where
 
-import Data.Array.Accelerate (Elt, Exp, Z (..), (:.) (..))
+import Data.Array.Accelerate (Elt, Exp)
 import qualified Data.Array.Accelerate as A
-import Data.List (elemIndex)
+import Data.List (elemIndex, sort)
 import Data.Maybe (fromMaybe, mapMaybe)
 import Data.Text (Text)
 import qualified Data.Text as Text
 import Elementwise
+import Idioms
 import Program
+import Stencils
 import Term
 
 -- | Makes a result of the given element type from the operands.
@@ -18,11 +20,7 @@ newtype Rule = Rule (forall e. Elt e => Op -> Element e -> [Term] -> Of e)
 rules :: [(Text, Rule)]
 rules =
   concat
-    [ named "neg abs floor sqrt exp log sin cos tanh not" $
-        Rule $ \op e xs -> mapOf (unary (operation op) e) (as e (head xs)),
-      named "add sub mul div rem min max and or xor" $
-        Rule $ \op e xs -> zipOf (binary (operation op) e) (as e (head xs)) (as e (last xs)),
-      named "eq ne lt le gt ge" (Rule compareTerms),
+    [ named "eq ne lt le gt ge" (Rule compareTerms),
       named "select" (Rule select),
       named "cast" $ Rule $ \_ e xs -> case head xs of Term from x -> mapOf (cast from e) x,
       named "stop_gradient" $ Rule $ \_ e -> as e . head,
@@ -30,23 +28,36 @@ rules =
       named "iota" $
         Rule $ \op e _ -> asNumber e (generate (sizes op) (A.fromIntegral . (!! axis op))),
       named "reshape" $ Rule $ \op e -> reshape (sizes op) . as e . head,
-      named "transpose broadcast slice reverse gather" (Rule rearrange),
+      named "transpose reverse gather" (Rule rearrange),
+      named "broadcast" $ Rule $ \op e -> broadcast op . as e . head,
+      named "slice" $ Rule $ \op e -> slice op . as e . head,
+      named "update" (Rule update),
       named "concat" (Rule concatenate),
       named "pad" (Rule pad),
       named "fold scan fold_segments scan_segments" (unlessEmpty (Rule combine)),
       named "scatter_add" (Rule scatterAdd),
-      named "stencil" (unlessEmpty (Rule stencil)),
+      named "stencil" $ unlessEmpty $ Rule $ \op e -> onLastAxis op (stencil op e) . as e . head,
+      named "stencil2d" $ Rule $ \op e -> stencil2d op e . as e . head,
       named "matmul" (Rule matmul)
     ]
   where
     named names rule = [(name, rule) | name <- Text.words names]
 
-opNames :: [Text]
-opNames = map fst rules
-
+-- | An op without a rule has a row in Elementwise.hs. An empty array gets the usual call.
 apply :: Op -> [Term] -> Term
-apply op terms = case fromMaybe illTyped (lookup (operation op) rules) of
-  Rule rule -> withElement (dtype (result op)) $ \e -> Term e (rule op e terms)
+apply op terms = case fromMaybe (Rule elementwise) (lookup (operation op) rules) of
+  Rule rule -> withElement (dtype (result op)) $ \e -> Term e (rule chosen e terms)
+  where
+    chosen = if 0 `elem` sizes op <> concat [sizesOf x | Term _ x <- terms] then op {via = ""} else op
+
+elementwise :: Elt e => Op -> Element e -> [Term] -> Of e
+elementwise op e terms = case map (as e) terms of
+  [x] -> mapOf (unary (operation op) e) x
+  [Of shape x, y] | via op == "zip" -> Of shape (viaPairs f x (shaped shape y))
+  [x, y] -> zipOf f x y
+  _ -> illTyped
+  where
+    f = binary (operation op) e
 
 sizes :: Op -> [Int]
 sizes = extents . result
@@ -80,8 +91,10 @@ compareTerms op Bool [Term e x, y] = zipOf (comparison (operation op) e) x (as e
 compareTerms _ _ _ = illTyped
 
 select :: Elt e => Op -> Element e -> [Term] -> Of e
-select _ e [condition, yes, no] = case as Bool condition of
-  Of shape c -> Of shape (A.zipWith3 A.cond c (shaped shape (as e yes)) (shaped shape (as e no)))
+select op e [condition, yes, no] = case as Bool condition of
+  Of shape c ->
+    let choose = if via op == "acond" then selectWhole else A.zipWith3 A.cond
+     in Of shape (choose c (shaped shape (as e yes)) (shaped shape (as e no)))
 select _ _ _ = illTyped
 
 -- | Looks up a position in a vector of indices.
@@ -97,14 +110,48 @@ transpose axes x = backpermute (map (sizesOf x !!) axes) source x
 rearrange :: Elt e => Op -> Element e -> [Term] -> Of e
 rearrange op e terms = case operation op of
   "transpose" -> transpose (attribute "axes" op) x
-  "broadcast" -> from (\index -> map (index !!) (attribute "axes" op))
-  "slice" -> from (along op (\i -> number "start" + number "step" * i))
   "reverse" -> from (along op (constant (sizes op !! axis op - 1) -))
   _ -> from (along op (indexedBy (last terms)))
   where
     x = as e (head terms)
     from source = backpermute (sizes op) source x
-    number key = constant (attribute key op)
+
+broadcast :: Elt e => Op -> Of e -> Of e
+broadcast op x
+  | via op == "replicate",
+    sort axes == axes,
+    Choice spec part full <- choice (zipWith new [0 ..] (sizes op)) =
+    usable full (Of full (A.replicate (A.constant spec) (shaped part x)))
+  | otherwise = backpermute (sizes op) (\index -> map (index !!) axes) x
+  where
+    axes = attribute "axes" op
+    new i size = (size, if i `elem` axes then Nothing else Just size)
+
+-- | Where in the larger array an element of a slice or an update lies.
+strided :: Op -> Index -> Index
+strided op = along op (\i -> constant (attribute "start" op) + constant (attribute "step" op) * i)
+
+slice :: Elt e => Op -> Of e -> Of e
+slice op x = case via op of
+  "filter" -> onLastAxis op filtered x
+  "slice"
+    | count == 1,
+      Choice spec part full <- choice (along op (Just start <$) (map (,Nothing) (sizesOf x))) ->
+      reshape (sizes op) (usable part (Of part (A.slice (shaped full x) (A.constant spec))))
+  _ -> backpermute (sizes op) (strided op) x
+  where
+    (start, count) = (attribute "start" op, sizes op !! axis op)
+    filtered (Of (Axis outer _) rows) =
+      Of (Axis outer count) $
+        sliceByFilter (constant start) (constant (attribute "step" op)) (constant count) rows
+    filtered _ = illTyped
+
+update :: Elt e => Op -> Element e -> [Term] -> Of e
+update op e terms = permute const (strided op) (as e (head terms)) (as e (last terms))
+
+permute :: Elt e => (Exp e -> Exp e -> Exp e) -> (Index -> Index) -> Of e -> Of e -> Of e
+permute f place (Of shape x) updates =
+  Of shape (A.permute f x (A.Just_ . toIndex shape . place . fromIndex shape) (shaped shape updates))
 
 concatenate :: Elt e => Op -> Element e -> [Term] -> Of e
 concatenate op e terms = generate (sizes op) $ \index ->
@@ -142,10 +189,14 @@ combine op e terms = onLastAxis op work (as e (head terms))
     f = binary with e
     zero = A.constant (literal e "0")
     work :: Of e -> Of e
-    work (Of shape@(Axis outer _) x) = case operation op of
-      "fold" -> Of outer (if with == "add" then A.fold f zero x else A.fold1 f x)
-      "scan" -> Of shape (A.scanl1 f x)
-      "scan_segments" -> Of shape (A.scanl1Seg f x lengths)
+    work (Of shape@(Axis outer _) x) = case (operation op, via op) of
+      ("fold", "permute") -> Of outer (foldByPermute f x)
+      ("fold", "scanl_prime") -> Of outer (asNumber e (foldByScan f x))
+      ("fold", _) -> Of outer (if with == "add" then A.fold f zero x else A.fold1 f x)
+      ("scan", "scanr") -> Of shape (scanFromTheRight f x)
+      ("scan", "scanl_prime") -> Of shape (asNumber e (scanByExclusive f x))
+      ("scan", _) -> Of shape (A.scanl1 f x)
+      ("scan_segments", _) -> Of shape (A.scanl1Seg f x lengths)
       _ ->
         Of (Axis outer (sizes op !! axis op)) $
           if with == "add" then A.foldSeg f zero x lengths else A.fold1Seg f x lengths
@@ -156,47 +207,9 @@ combine op e terms = onLastAxis op work (as e (head terms))
       given -> mapOf A.fromIntegral (as I64 given)
 
 scatterAdd :: Elt e => Op -> Element e -> [Term] -> Of e
-scatterAdd op e [target, indices, updates] = case as e target of
-  Of shape x ->
-    let place = A.Just_ . toIndex shape . along op (indexedBy indices) . fromIndex shape
-     in Of shape (A.permute (binary "add" e) x place (shaped shape (as e updates)))
+scatterAdd op e [target, indices, updates] =
+  permute (binary "add" e) (along op (indexedBy indices)) (as e target) (as e updates)
 scatterAdd _ _ _ = illTyped
-
-type Rows row = (row, row, row)
-
--- | A stencil of rank 2 that reads only its middle row serves every rank.
-stencil :: forall e. Elt e => Op -> Element e -> [Term] -> Of e
-stencil op e = onLastAxis op work . as e . head
-  where
-    weights = case attribute "weights" op of
-      [only] -> [0, only, 0]
-      several -> several :: [Integer]
-    total :: [Exp e] -> Exp e
-    total window = asNumber e (sum [fromInteger w * x | (w, x) <- zip weights window, w /= 0])
-    work x = reshape (sizesOf x) (Of matrix (slide (shaped matrix (reshape [rows, width] x))))
-      where
-        (rows, width) = (product (init (sizesOf x)), last (sizesOf x))
-        matrix = Axis (Axis Scalar rows) width
-        edge :: A.Acc (A.Array (Z :. Int :. Int) e) -> A.Boundary (A.Array (Z :. Int :. Int) e)
-        edge flat = case attribute "edge" op :: Text of
-          "zero" -> A.function (const (A.constant (literal e "0")))
-          "clamp" -> A.clamp
-          -- Accelerate's own wrap goes round only once.
-          _ -> A.function $ \(A.I2 i j) ->
-            flat A.! A.I2 (i `mod` constant rows) (j `mod` constant width)
-        slide flat = case length weights of
-          3 -> A.stencil three (edge flat) flat
-          5 -> A.stencil five (edge flat) flat
-          7 -> A.stencil seven (edge flat) flat
-          _ -> A.stencil nine (edge flat) flat
-    three :: Rows (A.Stencil3 e) -> Exp e
-    three (_, (a, b, c), _) = total [a, b, c]
-    five :: Rows (A.Stencil5 e) -> Exp e
-    five (_, (a, b, c, d, f), _) = total [a, b, c, d, f]
-    seven :: Rows (A.Stencil7 e) -> Exp e
-    seven (_, (a, b, c, d, f, g, h), _) = total [a, b, c, d, f, g, h]
-    nine :: Rows (A.Stencil9 e) -> Exp e
-    nine (_, (a, b, c, d, f, g, h, i, j), _) = total [a, b, c, d, f, g, h, i, j]
 
 matmul :: Elt e => Op -> Element e -> [Term] -> Of e
 matmul op e terms = case generate (sizes op <> [last (sizesOf x)]) term of

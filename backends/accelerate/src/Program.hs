@@ -9,14 +9,21 @@ module Program
     Program (..),
     Stress (..),
     Request (..),
+    Call (..),
     attribute,
+    defined,
     discarded,
+    namesRead,
     restrictTo,
+    typesOf,
   )
 where
 
 import Data.Aeson
 import Data.Aeson.Types (Parser, parseEither)
+import Data.List (find, foldl')
+import Data.Map (Map, (!))
+import qualified Data.Map as Map
 import qualified Data.Set as Set
 import Data.Text (Text)
 
@@ -24,7 +31,14 @@ type Name = Text
 
 data Type = Type {dtype :: Text, extents :: [Int]} deriving (Eq)
 
-data Input = Input {inputName :: Name, inputType :: Type, offset :: Int, external :: Bool}
+data Input = Input
+  { inputName :: Name,
+    inputType :: Type,
+    offset :: Int,
+    external :: Bool,
+    -- | It becomes part of the term, with @use@, and is no argument.
+    embedded :: Bool
+  }
   deriving (Eq)
 
 data Op = Op
@@ -33,6 +47,7 @@ data Op = Op
     result :: Type,
     operands :: [Name],
     fused :: Bool,
+    via :: Text,
     fields :: Object
   }
   deriving (Eq)
@@ -46,14 +61,23 @@ data Loop = Loop
 
 data Statement = Compute Op | Repeat Loop deriving (Eq)
 
+-- | How a program is handed to Accelerate; see docs/accelerate.md.
+data Call = OneArgument | SeveralArguments | NoArguments | Steps deriving (Eq)
+
 -- | All that decides what is compiled.
-data Program = Program {inputs :: [Input], statements :: [Statement], outputs :: [Name]}
+data Program = Program
+  { inputs :: [Input],
+    statements :: [Statement],
+    outputs :: [Name],
+    call :: Call
+  }
   deriving (Eq)
 
 -- | Launches are counted from the start of a run, since statements only build a term.
 data Stress = Stress
   { nursery :: Maybe Int,
     lazyCollector :: Bool,
+    cap :: Maybe Int,
     -- | Launches and microseconds.
     stalls :: [(Int, Int)],
     -- | The launch that each follows, or nothing for every launch.
@@ -89,12 +113,23 @@ parseType s = Type <$> s .: "dtype" <*> s .: "shape"
 hasHint :: Text -> Object -> Parser Bool
 hasHint hint s = elem hint <$> s .:? "hints" .!= []
 
+parseVia :: Object -> Parser Text
+parseVia s = s .:? "via" .!= ""
+
 parseProgram :: [Object] -> Parser Program
 parseProgram block =
   Program <$> each "input" input block <*> parseBlock block
     <*> (concat <$> each "output" (.: "args") block)
+    <*> (callNamed . find (/= "") <$> each "output" parseVia block)
   where
-    input s = Input <$> s .: "name" <*> parseType s <*> s .: "offset" <*> hasHint "external" s
+    input s =
+      Input <$> s .: "name" <*> parseType s <*> s .: "offset" <*> hasHint "external" s
+        <*> ((== "use") <$> parseVia s)
+    callNamed = \case
+      Just "run" -> NoArguments
+      Just "run_n" -> SeveralArguments
+      Just "steps" -> Steps
+      _ -> OneArgument
 
 parseBlock :: [Object] -> Parser [Statement]
 parseBlock = fmap concat . mapM statement
@@ -106,6 +141,7 @@ parseBlock = fmap concat . mapM statement
         name -> pure . Compute <$> op name s
     op name s =
       Op <$> s .: "name" <*> pure name <*> parseType s <*> s .: "args" <*> hasHint "fused" s
+        <*> parseVia s
         <*> pure s
     loop s =
       Loop <$> s .: "passes" <*> s .: "args" <*> s .: "parameters" <*> s .: "yields"
@@ -115,7 +151,7 @@ parseBlock = fmap concat . mapM statement
 parseStress :: Object -> [Object] -> Parser Stress
 parseStress settings block = do
   flat <- flatten block
-  Stress <$> settings .:? "nursery" <*> settings .: "lazy_gc"
+  Stress <$> settings .:? "nursery" <*> settings .: "lazy_gc" <*> settings .:? "cap"
     <*> each "stall" (\s -> (,) <$> s .: "launch" <*> s .: "microseconds") flat
     <*> each "collect" (.:? "launch") flat
   where
@@ -129,6 +165,14 @@ namesRead :: Statement -> [Name]
 namesRead (Compute op) = operands op
 namesRead (Repeat Loop {..}) = initial <> yields <> concatMap namesRead body
 
+typesOf :: Program -> Map Name Type
+typesOf Program {..} = foldl' add (Map.fromList [(inputName i, inputType i) | i <- inputs]) statements
+  where
+    add types (Compute op) = Map.insert (opName op) (result op) types
+    add types (Repeat Loop {..}) =
+      let carried = Map.fromList (zip parameters initial <> zip results initial)
+       in foldl' add (Map.map (types !) carried <> types) body
+
 -- | The values that are neither read nor output.
 discarded :: Program -> [Name]
 discarded Program {..} = [name | s <- statements, unused s, name <- defined s]
@@ -139,7 +183,7 @@ discarded Program {..} = [name | s <- statements, unused s, name <- defined s]
 -- | The part of a program that the named values depend on, with them as its outputs.
 restrictTo :: [Name] -> Program -> Program
 restrictTo wanted Program {..} =
-  Program (filter ((`Set.member` needed) . inputName) inputs) kept wanted
+  Program (filter ((`Set.member` needed) . inputName) inputs) kept wanted call
   where
     (kept, needed) = foldr visit ([], Set.fromList wanted) statements
     visit s (later, names)

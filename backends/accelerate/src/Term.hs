@@ -3,7 +3,7 @@ module Term where
 
 import Data.Array.Accelerate (Acc, Array, Arrays, Elt, Exp, Shape, Slice, Z (..), (:.) (..))
 import qualified Data.Array.Accelerate as A
-import Data.Int (Int32, Int64)
+import Data.Int (Int16, Int32, Int64, Int8)
 import Data.Text (Text)
 import Data.Type.Equality ((:~:) (..))
 import Data.Word (Word32, Word8)
@@ -12,9 +12,12 @@ import Program (Type (..))
 data Element e where
   Bool :: Element Bool
   U8 :: Element Word8
+  I8 :: Element Int8
+  I16 :: Element Int16
   I32 :: Element Int32
   U32 :: Element Word32
   I64 :: Element Int64
+  F16 :: Element A.Half
   F32 :: Element Float
   F64 :: Element Double
 
@@ -22,9 +25,12 @@ withElement :: Text -> (forall e. Elt e => Element e -> r) -> r
 withElement name use = case name of
   "bool" -> use Bool
   "u8" -> use U8
+  "i8" -> use I8
+  "i16" -> use I16
   "i32" -> use I32
   "u32" -> use U32
   "i64" -> use I64
+  "f16" -> use F16
   "f32" -> use F32
   "f64" -> use F64
   _ -> illTyped
@@ -32,9 +38,12 @@ withElement name use = case name of
 sameElement :: Element a -> Element b -> a :~: b
 sameElement Bool Bool = Refl
 sameElement U8 U8 = Refl
+sameElement I8 I8 = Refl
+sameElement I16 I16 = Refl
 sameElement I32 I32 = Refl
 sameElement U32 U32 = Refl
 sameElement I64 I64 = Refl
+sameElement F16 F16 = Refl
 sameElement F32 F32 = Refl
 sameElement F64 F64 = Refl
 sameElement _ _ = illTyped
@@ -47,6 +56,10 @@ data Extents sh where
 withExtents :: [Int] -> (forall sh. (Shape sh, Slice sh) => Extents sh -> r) -> r
 withExtents [] use = use Scalar
 withExtents sizes use = withExtents (init sizes) $ \outer -> use (Axis outer (last sizes))
+
+usable :: Extents sh -> ((Shape sh, Slice sh) => r) -> r
+usable Scalar use = use
+usable (Axis _ _) use = use
 
 sameRank :: Extents a -> Extents b -> a :~: b
 sameRank Scalar Scalar = Refl
@@ -104,6 +117,19 @@ reshape :: Elt e => [Int] -> Of e -> Of e
 reshape list (Of _ array) =
   withExtents list $ \to -> Of to (A.reshape (A.constant (shapeOf to)) array)
 
+-- | An index for @replicate@ and @slice@, with the extents of the smaller array and of the larger.
+data Choice = forall spec. Slice spec => Choice spec (Extents (A.SliceShape spec)) (Extents (A.FullShape spec))
+
+-- | For each axis of the larger array, its extent, and a number if the smaller one lacks that axis.
+choice :: [(Int, Maybe Int)] -> Choice
+choice = foldl next (Choice Z Scalar Scalar)
+  where
+    next :: Choice -> (Int, Maybe Int) -> Choice
+    next (Choice spec part full) (size, number) = usable part $
+      usable full $ case number of
+        Nothing -> Choice (spec :. A.All) (Axis part size) (Axis full size)
+        Just given -> Choice (spec :. given) part (Axis full size)
+
 -- | The types in a nested tuple of arrays, which is how a function takes and gives several.
 data Tuple arrays where
   Empty :: Tuple ()
@@ -117,8 +143,10 @@ data Tuple arrays where
 withTuple :: [Type] -> (forall arrays. Arrays arrays => Tuple arrays -> r) -> r
 withTuple [] use = use Empty
 withTuple types use = withTuple (init types) $ \rest ->
-  withElement (dtype (last types)) $ \element ->
-    withExtents (extents (last types)) (use . Then rest element)
+  withType (last types) $ \element -> use . Then rest element
+
+withType :: Type -> (forall sh e. (Shape sh, Elt e) => Element e -> Extents sh -> r) -> r
+withType Type {..} use = withElement dtype $ \element -> withExtents extents (use element)
 
 pack :: Tuple arrays -> [Term] -> Acc arrays
 pack Empty _ = A.lift ()

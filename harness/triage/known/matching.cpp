@@ -24,7 +24,7 @@ bool goes_by_message(const Bug& bug, const Capabilities& backend) {
   const auto is_of_size = [](const Pattern& it) {
     return it.find("size") && it.find("size")->low > 1 << 20;
   };
-  return backend.pack > 0 && signature.symptom.kind == Kind::Error &&
+  return backend.compiles() && signature.symptom.kind == Kind::Error &&
          !signature.symptom.message.empty() &&
          std::ranges::none_of(signature.statements, is_of_size);
 }

@@ -1,3 +1,4 @@
+#include "program/memory_needs.h"
 #include "tests/support/cases.h"
 
 namespace gpufuzz::testing {
@@ -21,6 +22,25 @@ TEST(Verdict, OutOfMemoryIsAFindingOnlyAgainstTheContract) {
   EXPECT_EQ(kind_when_out_of_memory("", {Contract::FailsCleanly}), Kind::Oom);
   EXPECT_EQ(kind_when_out_of_memory("fail-alloc", {Contract::Evicts}), std::nullopt);
   EXPECT_EQ(kind_when_out_of_memory("heap 1KiB", {Contract::Evicts}), std::nullopt);
+}
+
+TEST(Verdict, ACallThatNeedsWorkArraysIsGivenRoomForThem) {
+  const MemoryModel model{.contract = Contract::Collects, .call_arrays = 2};
+  const auto sufficient = [&](const std::string& via) {
+    const Case read = case_of("x = input u8[100] seed=1\ny = scan x" + via + "\noutput y");
+    return sufficient_cap(read.program, model);
+  };
+  EXPECT_EQ(sufficient(""), 2 * 200);
+  EXPECT_EQ(sufficient(" via=other"), 2 * (200 + 2 * 800));
+}
+
+TEST(Verdict, RunningOutOfMemoryKeepsTheMemoryAfterEachPass) {
+  const Capabilities backend = every_capability();
+  const Trial trial(case_of("x = fill u8[] 0\ny = loop 10 p=x {\nyield p\n}\noutput y"), backend);
+  const Verdict verdict = judge(
+      trial, 0, {.report = {.status = Report::Status::OutOfMemory, .memory = {1, 2, 3}}}, backend);
+  EXPECT_EQ(verdict.kind, Kind::Oom);
+  EXPECT_THAT(verdict.memory, ElementsAre(1, 2, 3));
 }
 
 std::optional<Kind> kind_with_samples(std::vector<uint64_t> memory,

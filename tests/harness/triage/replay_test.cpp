@@ -28,7 +28,13 @@ Finished replay_manifest(const Scratch& folder, const std::string& rows, Names f
 }
 
 TEST(Replay, TheCorpusDoesWhatItsManifestSays) {
-  const Finished replay = run_gpufuzz(Scratch(), {"replay", source_file("corpus")});
+  // The rows of torch.compile take minutes, so ci/checks/campaigns replays those.
+  const Scratch folder;
+  std::filesystem::copy(source_file("corpus"), folder / "corpus",
+                        std::filesystem::copy_options::recursive);
+  ASSERT_EQ(
+      run_command(folder, {"sed", "-i", "/,torch-compile[,:]/d", "corpus/manifest.csv"}).status, 0);
+  const Finished replay = run_gpufuzz(folder, {"replay", "corpus"});
   EXPECT_EQ(replay.status, 0) << replay.out << replay.err;
   EXPECT_THAT(replay.out, HasSubstr(" 0 new failures"));
   // Whether a real bug shows depends on the runtime's version and on the processor.

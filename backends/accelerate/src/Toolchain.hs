@@ -1,0 +1,90 @@
+-- | The compiler that Accelerate runs for each kernel, and the cache that it keeps the kernels in.
+module Toolchain (takeOverToolchain, probe) where
+
+import Control.Exception (IOException, SomeException, bracket, bracket_, evaluate, handle)
+import Control.Monad (forM_, void, when)
+import Data.Array.Accelerate (Acc, Vector)
+import qualified Data.Array.Accelerate as A
+import Data.Containers.ListUtils (nubOrd)
+import Data.List (isInfixOf)
+import Data.Maybe (catMaybes, fromMaybe)
+import Data.Time (diffUTCTime, getCurrentTime, nominalDay)
+import Data.Unique (hashUnique, newUnique)
+import GHC.Fingerprint (fingerprintFingerprints, fingerprintString, getFileHash)
+import System.Directory
+import System.Environment (getEnv, getExecutablePath, lookupEnv, setEnv)
+import System.FilePath (takeFileName, (</>))
+import System.Posix.Files (ownerModes, setFileMode)
+import System.Posix.Process (getProcessID)
+import System.Posix.Temp (mkdtemp)
+import System.Process (readProcess)
+
+chosenClang, realClang, cacheHome :: String
+chosenClang = "ACCELERATE_LLVM_CLANG_PATH"
+realClang = "GPUFUZZ_REAL_CLANG"
+cacheHome = "XDG_CACHE_HOME"
+
+-- | Takes the further tools that shape a kernel, and returns the first line of clang's version.
+-- Throws if there is no clang.
+takeOverToolchain :: [String] -> IO String
+takeOverToolchain tools = do
+  clang <- fromMaybe "clang" <$> lookupEnv chosenClang
+  others <- catMaybes <$> mapM findExecutable tools
+  versions <- mapM (\tool -> readProcess tool ["--version"] "") (clang : others)
+  cache <- useOwnCache (concat versions)
+  partial <- (cache </>) . show <$> getProcessID
+  writeFile partial standIn
+  setFileMode partial ownerModes
+  renameFile partial (cache </> "clang")
+  setEnv realClang clang
+  mapM_ (`setEnv` (cache </> "clang")) [chosenClang, "LD"]
+  pure (takeWhile (/= '\n') (head versions))
+
+-- | Accelerate names its cache after its version number, which many commits share. So each build
+-- of the worker and of the libraries gets a cache of its own, for each version of the tools.
+useOwnCache :: String -> IO FilePath
+useOwnCache tools = do
+  mapped <- map (dropWhile (/= '/')) . lines <$> readFile "/proc/self/maps"
+  worker <- getExecutablePath
+  code <- mapM getFileHash (worker : nubOrd (filter (isInfixOf "libHSaccelerate" . takeFileName) mapped))
+  caches <- getXdgDirectory XdgCache ("gpufuzz" </> "accelerate")
+  let own = caches </> show (fingerprintFingerprints (fingerprintString tools : code))
+  now <- getCurrentTime
+  createDirectoryIfMissing True own
+  setModificationTime own now
+  setEnv cacheHome own
+  builds <- map (caches </>) <$> listDirectory caches
+  -- Another worker may be removing the same one.
+  forM_ builds $ \build -> handle (\(_ :: IOException) -> pure ()) $ do
+    used <- getModificationTime build
+    when (diffUTCTime now used > 14 * nominalDay) (removePathForcibly build)
+  pure own
+
+-- | Compiles a kernel that no cache holds, and says what the back end needs if that fails. A
+-- toolchain that does not work is the environment's fault, and no finding.
+probe :: ((Acc (Vector Int) -> Acc (Vector Int)) -> compiled) -> String -> IO ()
+probe compile needs = do
+  usual <- getEnv cacheHome
+  number <- hashUnique <$> newUnique
+  bracket (mkdtemp (usual </> "probe")) removePathForcibly $ \empty ->
+    bracket_ (setEnv cacheHome empty) (setEnv cacheHome usual) . handle broken . void $
+      evaluate (compile (A.map (+ A.constant number)))
+  where
+    broken (_ :: SomeException) =
+      errorWithoutStackTrace ("Accelerate cannot compile a kernel; it needs " <> needs)
+
+-- | Accelerate has clang and the linker write each kernel straight into its cache, where a second
+-- worker could load half of one. So this script stands in for both, and renames the whole file.
+standIn :: String
+standIn =
+  unlines
+    [ "#!/bin/sh",
+      "file= previous=",
+      "for word do",
+      "  shift",
+      "  [ \"$previous\" != -o ] || { file=$word; word=$word.$$; }",
+      "  previous=$word",
+      "  set -- \"$@\" \"$word\"",
+      "done",
+      "\"$" <> realClang <> "\" \"$@\" && { [ -z \"$file\" ] || mv \"$file.$$\" \"$file\"; }"
+    ]
