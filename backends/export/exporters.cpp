@@ -47,8 +47,9 @@ std::string comment_on(const Exported& exported, const std::string& marker) {
   const Header& header = exported.source.header;
   std::string text = marker + "Written by gpufuzz." +
                      (exported.nofib.empty() ? " It exits with 1 if it sees the bug.\n" : "\n");
-  for (const std::string& note : header.notes) {
-    text += marker + "> " + one_line(note) + "\n";
+  // The first note says what went wrong. The others are in words that only gpufuzz's users know.
+  if (!header.notes.empty()) {
+    text += marker + "> " + one_line(header.notes.front()) + "\n";
   }
   for (const auto& [what, version] : header.seen) {
     text += marker + "Seen with " + one_line(what) + " " + one_line(version) + "\n";

@@ -111,7 +111,7 @@ void Worker::greet(const WorkerSpec& spec) {
   }
   if (spec.start.races && !capabilities_.checks_races) {
     if (capabilities_.footprint == 0) {
-      throw InputError(name_ + " does not run on a GPU, so --races has nothing to check");
+      throw NoRacesToCheck(name_ + " does not run on a GPU, so --races has nothing to check");
     }
     // The trace does not say which of several cases a race belongs to.
     capabilities_.in_flight = 1;
@@ -210,6 +210,9 @@ Execution Worker::await_answer(const Flying& flying, Duration limit) {
   }
   Frame frame = channel_->receive(job.output_bytes, deadline);
   Reply reply = decode_reply(frame.message);
+  if (const auto* broken = std::get_if<Unavailable>(&reply)) {
+    throw EnvironmentError(name_ + " has stopped working: " + one_line(broken->message));
+  }
   auto* report = std::get_if<Report>(&reply);
   if (report == nullptr || report->id != job.id) {
     throw ProtocolError("it did not answer with the id of the case that it was sent");

@@ -15,6 +15,11 @@ namespace preload {
 class Control;
 }
 
+/// The race checker was asked for, on a backend that has no streams for it to watch.
+struct NoRacesToCheck : InputError {
+  using InputError::InputError;
+};
+
 /// A program as it is sent, with one data set.
 struct Job {
   uint64_t id = 0;           ///< Jobs with one id share their program, which is then prepared once.

@@ -9,6 +9,7 @@
 #include "harness/triage/issue_text.h"
 #include "harness/triage/symptom.h"
 #include "program/files.h"
+#include "program/validate.h"
 
 namespace gpufuzz {
 namespace {
@@ -57,9 +58,11 @@ class ScriptRunner {
                Deadline deadline)
       : failure_(failure), target_(target), folder_(std::move(folder)), deadline_(deadline) {}
 
-  /// Nothing if the backend lacks what the case needs, the case is too large, or exporting fails.
-  std::optional<Script> write(const Case& source, bool full) const {
+  /// Nothing if the case is invalid or too large, the backend lacks what it needs, or exporting
+  /// fails.
+  std::optional<Script> write(Case source, bool full) const {
     try {
+      validate(source.program);
       return export_case(
           source, "", {source.header.backend, target_.own_worker(), &target_.capabilities(), full});
     } catch (const std::runtime_error&) {

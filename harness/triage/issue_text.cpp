@@ -59,8 +59,7 @@ std::string title_of(const IssueFacts& facts) {
     title += " under " + as_code(facts.script().compiler);
   }
   const size_t colon = facts.backend.find(':');
-  std::string device = colon == std::string::npos ? "" : facts.backend.substr(colon + 1);
-  std::ranges::transform(device, device.begin(), [](unsigned char it) { return std::toupper(it); });
+  const std::string device = colon == std::string::npos ? "" : facts.backend.substr(colon + 1);
   return title + (device.empty() ? "" : " (" + escape_markdown(device) + ")");
 }
 

@@ -203,6 +203,11 @@ class ReplayRun {
         throw;
       }
       skip(row, missing.what());
+    } catch (const NoRacesToCheck&) {
+      if (!entry.listed || options_.target.races) {
+        throw;
+      }
+      skip(row, "it needs the race checker, and this backend does not run on a GPU");
     }
   }
 

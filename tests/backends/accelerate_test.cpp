@@ -22,7 +22,7 @@ class Accelerate : public ::testing::Test {
   }
 
   std::string write_script(const std::string& name, const std::string& commands) const {
-    const std::string path = folder.write(name, "#!/bin/sh\n" + commands + "\n");
+    std::string path = folder.write(name, "#!/bin/sh\n" + commands + "\n");
     std::filesystem::permissions(path, std::filesystem::perms::owner_all);
     return path;
   }
@@ -80,14 +80,14 @@ k = loop 2 m=h {
 Program every_op_and_call(DTypes left_out = {}) {
   const Capabilities backend = accelerate::declared("accelerate", "native");
   Random random(1);
-  // These calls apply only to some shapes.
+  // These calls apply only to some shapes. With run_n, a kernel's arguments keep the inputs' order.
   Program all = case_of(R"(m = input i32[3,4] seed=1
 v = input i32[4] seed=2
 row = slice m start=1 stop=2 via=slice
 copies = broadcast m shape=[3,2,4] axes=[0,2] via=replicate
 wrapped = stencil v weights=[1,2,3] edge=wrap via=vector
 mirrored = stencil2d m size=5 weights=[1,2,3,4,5,6,7,8,9,1,2,3,4,5,6] edge=mirror
-output row copies wrapped mirrored)")
+output row copies wrapped mirrored via=run_n)")
                     .program;
   for (const Op op : all_of<Op>()) {
     const std::vector<DType> dtypes = (backend.ops[static_cast<size_t>(op)] - left_out).values();
@@ -97,7 +97,7 @@ output row copies wrapped mirrored)")
     for (size_t i = 0; i < vias.size() && !dtypes.empty();) {
       auto program = single_op_program(random, backend, op, random.pick(dtypes));
       if (program && std::ranges::all_of(types_in(*program), [](const auto& named) {
-            return named.second.elements() <= 40;
+            return named.second.elements() > 0 && named.second.elements() <= 40;
           })) {
         Block& block = program->statements;
         for_each<Compute>(block, [&](Compute& compute) { compute.placement.via = vias[i]; });

@@ -56,6 +56,12 @@ TEST_P(EachBackend, GetsEveryOpRight) {
     EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
     return;
   }
+  const char* half_constant = "corpus/accelerate/half-constant.case";
+  if (still_has("accelerate:native", half_constant) || still_has("accelerate:ptx", half_constant)) {
+    expect_only_wrong(doctor, "WRONG  \\w+ f16|WRONG  fold .*RMWOperation");
+    EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
+    return;
+  }
   const bool fails_programs = still_has("cupy:cuda", "corpus/cupy/pinned-upload.case") ||
                               still_has("jax:cuda", "corpus/jax/donated-scalars.case");
   EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || fails_programs) << doctor.out << doctor.err;

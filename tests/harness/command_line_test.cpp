@@ -52,6 +52,9 @@ TEST(CommandLine, ABrokenEnvironmentGetsOneLineAndStatus3) {
                  "died at its start: exit status 11: no licence");
   expect_refusal(run({"--worker", "sh -c 'echo this is no frame >&4; cat <&3'"}), 3,
                  "broke the protocol");
+  const std::string loses_its_compiler = altered_example(
+      folder, R"("type": "prepared")", R"("type": "unavailable", "message": "no cc")");
+  expect_refusal(run({"--worker", loses_its_compiler}), 3, "has stopped working: no cc");
   expect_refusal(run({"--worker", example, "--stress", "stall"}), 3, "lacks the stress mode stall");
   expect_refusal(run({"--worker", example, "--family", "gmm"}), 3,
                  "needs ops that the backend lacks");

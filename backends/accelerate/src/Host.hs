@@ -68,14 +68,16 @@ embed (HostArray element sizes array) = Term element (Of sizes (use array))
 -- | Strict, so that the tuple keeps no other array alive.
 tupleOf :: Tuple arrays -> [HostArray] -> arrays
 tupleOf Empty _ = ()
-tupleOf (Then rest element sizes) arrays = earlier `seq` array `seq` (earlier, array)
+tupleOf (One element sizes) arrays = typed element sizes (head arrays)
+tupleOf (Pair a b) arrays = first `seq` second `seq` (first, second)
   where
-    (earlier, array) = (tupleOf rest (init arrays), typed element sizes (last arrays))
+    (left, right) = halves arrays
+    (first, second) = (tupleOf a left, tupleOf b right)
 
 arraysIn :: Tuple arrays -> arrays -> [HostArray]
 arraysIn Empty _ = []
-arraysIn (Then rest element sizes) (earlier, array) =
-  arraysIn rest earlier <> [HostArray element sizes array]
+arraysIn (One element sizes) array = [HostArray element sizes array]
+arraysIn (Pair a b) (first, second) = arraysIn a first <> arraysIn b second
 
 -- | This is what makes Accelerate copy a result from the device.
 bytesOf :: HostArray -> IO ByteString

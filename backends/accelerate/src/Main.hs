@@ -6,7 +6,7 @@ module Main (main) where
 
 import Calls
 import Control.Concurrent (myThreadId, throwTo)
-import Control.Exception (SomeException, bracket_, displayException, finally, try)
+import Control.Exception (SomeException, bracket_, displayException, finally, toException, try)
 import Control.Monad (when)
 import Data.Aeson (Object, Value (Object), eitherDecodeStrict, object, (.=))
 import qualified Data.Aeson.KeyMap as KeyMap
@@ -30,6 +30,7 @@ import System.Environment (lookupEnv)
 import System.IO (hPutStrLn, stderr)
 import System.Info (fullCompilerVersion)
 import System.Mem (performMinorGC)
+import Toolchain (BrokenToolchain)
 
 foreign import ccall unsafe "gpufuzz_set_nursery" setNursery :: Word -> IO ()
 
@@ -52,13 +53,16 @@ work = do
   Just (Start asked, _) <- receive channel
   let name = if asked `elem` ["ptx", "native"] then asked else "interpreter"
   try (openDevice name) >>= \case
-    Left problem -> do
-      text <- describe problem
-      send channel (message "unavailable" ["message" .= text]) []
+    Left problem -> sayUnavailable channel problem
     Right device -> do
       revision <- lookupEnv "GPUFUZZ_ACCELERATE_REVISION"
       send channel (hello name device revision) []
       serve channel device Nothing
+
+sayUnavailable :: Channel -> SomeException -> IO ()
+sayUnavailable channel problem = do
+  text <- describe problem
+  send channel (message "unavailable" ["message" .= text]) []
 
 openDevice :: Text -> IO Device
 openDevice = \case
@@ -108,7 +112,10 @@ serve channel device prepared =
           let reply kind more = message kind (["id" .= number, "message" .= text] <> more)
           if any (`isInfixOf` text) ["memory exhausted", "out of memory"]
             then send channel (reply "out-of-memory" ["memory" .= memory]) []
-            else checkUsable device >> send channel (reply "rejected" []) []
+            else
+              try (checkUsable device) >>= \case
+                Left (broken :: BrokenToolchain) -> sayUnavailable channel (toException broken)
+                Right () -> send channel (reply "rejected" []) []
           pure Nothing
 
 -- | One line, without Accelerate's request for a bug report, and without the call stack, which

@@ -130,30 +130,34 @@ choice = foldl next (Choice Z Scalar Scalar)
         Nothing -> Choice (spec :. A.All) (Axis part size) (Axis full size)
         Just given -> Choice (spec :. given) part (Axis full size)
 
--- | The types in a nested tuple of arrays, which is how a function takes and gives several.
+-- | The types in nested pairs of arrays, which is how a function takes and gives several.
 data Tuple arrays where
   Empty :: Tuple ()
-  Then ::
-    (Arrays rest, Shape sh, Elt e) =>
-    Tuple rest ->
-    Element e ->
-    Extents sh ->
-    Tuple (rest, Array sh e)
+  One :: (Shape sh, Elt e) => Element e -> Extents sh -> Tuple (Array sh e)
+  Pair :: (Arrays a, Arrays b) => Tuple a -> Tuple b -> Tuple (a, b)
 
+-- | The pairs are balanced, because Accelerate takes minutes over a chain of a hundred.
 withTuple :: [Type] -> (forall arrays. Arrays arrays => Tuple arrays -> r) -> r
 withTuple [] use = use Empty
-withTuple types use = withTuple (init types) $ \rest ->
-  withType (last types) $ \element -> use . Then rest element
+withTuple [only] use = withType only (\element -> use . One element)
+withTuple types use = withTuple left $ \a -> withTuple right (use . Pair a)
+  where
+    (left, right) = halves types
+
+halves :: [a] -> ([a], [a])
+halves items = splitAt (length items `div` 2) items
 
 withType :: Type -> (forall sh e. (Shape sh, Elt e) => Element e -> Extents sh -> r) -> r
 withType Type {..} use = withElement dtype $ \element -> withExtents extents (use element)
 
 pack :: Tuple arrays -> [Term] -> Acc arrays
 pack Empty _ = A.lift ()
-pack (Then rest element sizes) terms =
-  A.T2 (pack rest (init terms)) (shaped sizes (as element (last terms)))
+pack (One element sizes) terms = shaped sizes (as element (head terms))
+pack (Pair a b) terms = A.T2 (pack a left) (pack b right)
+  where
+    (left, right) = halves terms
 
 unpack :: Tuple arrays -> Acc arrays -> [Term]
 unpack Empty _ = []
-unpack (Then rest element sizes) arrays =
-  unpack rest (A.afst arrays) <> [Term element (Of sizes (A.asnd arrays))]
+unpack (One element sizes) array = [Term element (Of sizes array)]
+unpack (Pair a b) arrays = unpack a (A.afst arrays) <> unpack b (A.asnd arrays)

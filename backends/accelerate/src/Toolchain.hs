@@ -1,7 +1,7 @@
 -- | The compiler that Accelerate runs for each kernel, and the cache that it keeps the kernels in.
-module Toolchain (takeOverToolchain, probe) where
+module Toolchain (BrokenToolchain, takeOverToolchain, probe) where
 
-import Control.Exception (IOException, SomeException, bracket, bracket_, evaluate, handle)
+import Control.Exception (Exception, IOException, SomeException, bracket, bracket_, evaluate, handle, throwIO)
 import Control.Monad (forM_, void, when)
 import Data.Array.Accelerate (Acc, Vector)
 import qualified Data.Array.Accelerate as A
@@ -60,8 +60,16 @@ useOwnCache tools = do
     when (diffUTCTime now used > 14 * nominalDay) (removePathForcibly build)
   pure own
 
--- | Compiles a kernel that no cache holds, and says what the back end needs if that fails. A
--- toolchain that does not work is the environment's fault, and no finding.
+-- | A toolchain that does not work is the environment's fault, and no finding. This holds what
+-- the back end needs.
+newtype BrokenToolchain = BrokenToolchain String
+
+instance Show BrokenToolchain where
+  show (BrokenToolchain needs) = "Accelerate cannot compile a kernel; it needs " <> needs
+
+instance Exception BrokenToolchain
+
+-- | Compiles a kernel that no cache holds, and throws 'BrokenToolchain' if that fails.
 probe :: ((Acc (Vector Int) -> Acc (Vector Int)) -> compiled) -> String -> IO ()
 probe compile needs = do
   usual <- getEnv cacheHome
@@ -70,8 +78,7 @@ probe compile needs = do
     bracket_ (setEnv cacheHome empty) (setEnv cacheHome usual) . handle broken . void $
       evaluate (compile (A.map (+ A.constant number)))
   where
-    broken (_ :: SomeException) =
-      errorWithoutStackTrace ("Accelerate cannot compile a kernel; it needs " <> needs)
+    broken (_ :: SomeException) = throwIO (BrokenToolchain needs)
 
 -- | Accelerate has clang and the linker write each kernel straight into its cache, where a second
 -- worker could load half of one. So this script stands in for both, and renames the whole file.

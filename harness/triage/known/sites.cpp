@@ -134,6 +134,17 @@ Aspect of_arrays(const char* name, int64_t (Type::*measure)() const) {
           }};
 }
 
+/// An axis of one element is a code path of its own in many runtimes. Scalars have no axis.
+int64_t shortest_axis_of(const Site& site) {
+  std::optional<int64_t> shortest;
+  for (const Type& type : site.arrays) {
+    for (const int64_t extent : type.shape) {
+      shortest = std::min(shortest.value_or(extent), extent);
+    }
+  }
+  return shortest.value_or(-1);
+}
+
 std::vector<Aspect> list_aspects() {
   std::vector<Aspect> all{{"op", op_of}, {"via", call_of}};
   for (const Hint hint : all_of<Hint>()) {
@@ -164,7 +175,8 @@ std::vector<Aspect> list_aspects() {
               rank,
               {"axis", nullptr, axis},
               {"last-axis", is_last_axis},
-              of_arrays("size", &Type::elements)});
+              of_arrays("size", &Type::elements),
+              {"shortest-axis", nullptr, shortest_axis_of}});
   return all;
 }
 

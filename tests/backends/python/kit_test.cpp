@@ -20,7 +20,7 @@ def unused():
     pass
 """,
     version='"0.3"',
-    dtypes={"i16": '"int16"', "i32": '"int32"', "f32": '"float32"'},
+    dtypes={"i16": '"int16"', "i32": '"int32"', "f32": '"float32"', "f64": '"float64"'},
     upload="{x}.astype({type})",
     download="np.asarray({x})",
     ops={"add": "{x} + {y}", "sub": "subtract({x}, {y})", "neg": "-{x}", MORE},
@@ -50,6 +50,16 @@ class Kit : public ::testing::Test {
   Scratch folder;
 };
 
+TEST_F(Kit, TheIssueSaysWhetherABugRemainsInFloat64) {
+  const std::string path =
+      folder.write("t.case", "gpufuzz 1\nx = input f32[2] seed=1\ny = mul x x\noutput y\n");
+  const Finished campaign =
+      gpufuzz({"--from", path, "--cases", "1", "--jobs", "1", "--out", "o"},
+              R"py("mul": "({x} * {y}).astype({type}) + ({type} == 'float32')")py");
+  ASSERT_EQ(campaign.status, 1) << campaign.out << campaign.err;
+  EXPECT_THAT(read_text_file(folder / "o/case-0/issue.md"), HasSubstr("| In float64 | passes |"));
+}
+
 TEST_F(Kit, ATableGivesACampaignAScriptAndAnIssueInTheRuntimesOwnTerms) {
   const Finished campaign =
       gpufuzz({"--seed", "1", "--max-findings", "1", "--jobs", "1", "--out", "o"});
@@ -62,7 +72,7 @@ TEST_F(Kit, ATableGivesACampaignAScriptAndAnIssueInTheRuntimesOwnTerms) {
                                             Not(HasSubstr("import gpufuzz"))));
 
   const std::string issue = read_text_file(folder.path() / "o" / finding["files"][1]["path"]);
-  EXPECT_THAT(issue, ::testing::StartsWith("# Wrong result from `subtract` on int16 (CPU)\n"));
+  EXPECT_THAT(issue, ::testing::StartsWith("# Wrong result from `subtract` on int16 (cpu)\n"));
   EXPECT_THAT(
       issue, AllOf(HasSubstr("- toy 0.3\n"), HasSubstr("written by a tool"), HasSubstr("DESIRED")));
   for (const char* word :
@@ -84,7 +94,7 @@ TEST_F(Kit, AnAbsoluteErrorExcusesThatMuchAndNoMore) {
   EXPECT_EQ(status("tanh", "{'absolute_error': {'tanh': 1.1e-5}}"), 0);
   EXPECT_EQ(status("tanh", "{'absolute_error': {'tanh': {'f32': 5e-6, 'f64': 1e-4}}}"), 1);
   EXPECT_EQ(status("silu", "{}"), 1);
-  EXPECT_EQ(status("silu", "{'absolute_error': {'silu': {'f32': 1.1e-3}}}"), 0);
+  EXPECT_EQ(status("silu", "{'absolute_error': {'silu': {'f32': 1.1e-3, 'f64': 1.1e-3}}}"), 0);
   expect_refusal(gpufuzz({"doctor"}, tanh, "{'absolute_error': {'tanh': 2}}"), 3,
                  "must be from 0 to 0.0625");
 }

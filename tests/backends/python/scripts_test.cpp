@@ -234,7 +234,7 @@ TEST_F(Scripts, ACampaignRunsTheExportOfARealBugAndWritesItsIssue) {
   EXPECT_THAT(issue, HasSubstr("lax.dynamic_slice_in_dim"));
   EXPECT_THAT(issue, HasSubstr("| Without `jax.jit` | passes |"));
   EXPECT_THAT(issue, ::testing::StartsWith(
-                         "# Wrong result from `dynamic_slice_in_dim` under `jax.jit` (CPU)"));
+                         "# Wrong result from `dynamic_slice_in_dim` under `jax.jit` (cpu)"));
   EXPECT_THAT(issue, HasSubstr("jaxlib:"));
   EXPECT_EQ(run_gpufuzz(folder, {"merge", "o", "--out", "all"}).status, 1);
   EXPECT_TRUE(exists(folder.path() / "all" /

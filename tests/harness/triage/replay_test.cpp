@@ -85,6 +85,19 @@ TEST(Replay, AStrictOneSkipsAnotherBackendsRowForAFailureThatIsKnownHereToo) {
   EXPECT_THAT(both.out, HasSubstr("skipped c/other.case"));
 }
 
+TEST(Replay, ARowThatNeedsTheRaceCheckerIsSkippedOnACpu) {
+  const Scratch folder;
+  const std::string lines = "x = input i32[4] seed=1\noutput x";
+  folder.write("c/checked.case", "gpufuzz 1\nraces\n" + lines);
+  folder.write("c/plain.case", "gpufuzz 1\n" + lines);
+  const std::string worker = "python3 " + shell_quote(source_file("backends/example/worker.py"));
+  const std::string rows = "checked.case,cupy,,race,,\nplain.case,,,pass,,\n";
+  const Finished replay = replay_manifest(folder, rows, {"--worker", worker});
+  EXPECT_EQ(replay.status, 0) << replay.out << replay.err;
+  EXPECT_THAT(replay.out, HasSubstr("skipped c/checked.case: it needs the race checker"));
+  EXPECT_EQ(replay_manifest(folder, rows, {"--worker", worker, "--races"}).status, 2);
+}
+
 TEST(Replay, ItSaysWhenRunsEndInAnAllowedLackOfMemory) {
   const Scratch folder;
   folder.write("t.case", "gpufuzz 1\ncap 1KiB\nx = input i32[4000] seed=1\noutput x");

@@ -65,6 +65,16 @@ TEST(Signature, ItsTextReadsBack) {
   EXPECT_FALSE(stored_signature(Names{"Signature: mine, on every page"}));
 }
 
+TEST(Signature, TheShortestAxisTellsAColumnFromAMatrix) {
+  const Signature signature = parse_signature("mismatch { op=neg shortest-axis=0..1 }");
+  const auto fits = [&](const std::string& type) {
+    const Case negated = case_of("x = input " + type + " seed=1\ny = neg x\noutput y");
+    return has_signature(negated.program, signature, every_capability().memory);
+  };
+  EXPECT_TRUE(fits("i32[5,1]"));
+  EXPECT_FALSE(fits("i32[5,2]"));
+}
+
 TEST(Repair, ItTakesOutEachPartAndKeepsEveryOutputsValue) {
   const Capabilities backend = every_capability();
   const CaseSource source({backend}, 1);
