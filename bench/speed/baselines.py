@@ -1,11 +1,10 @@
-"""What people use today. Usage: baselines.py hypothesis|random|jit DEVICE.
+"""What people use today. Usage: baselines.py hypothesis|random DEVICE.
 
-Each way tests programs like those of the family `lifetime` against NumPy, and prints how many it
-gets through in a second, and how many cores that keeps busy.
+Each way tests PyTorch against NumPy, on programs like those of the family `lifetime`, and prints
+how many ops it checks in a second.
 """
 
 import importlib
-import os
 import random
 import sys
 import time
@@ -13,9 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from campaigns import ELEMENTS, STATEMENTS
 
-SECONDS = 4
+STATEMENTS, ELEMENTS = 20, 4096
+SECONDS = 10
 OPS = ("input", "input", "input", "add", "sub", "mul", "neg", "reverse", "scan")
 # An op, and the earlier statements that are its operands.
 Program = list[tuple[str, int, int]]
@@ -25,6 +24,10 @@ Check = Callable[[Program, int], None]
 def draw_program(below: Callable[[int], int]) -> Program:
     rest = [(OPS[below(len(OPS))], below(i), below(i)) for i in range(1, STATEMENTS)]
     return [("input", 0, 0), *rest]
+
+
+def ops_in(program: Program) -> int:
+    return sum(op != "input" for op, _, _ in program)
 
 
 def draw_inputs(program: Program, seed: int) -> list[np.ndarray]:
@@ -73,20 +76,12 @@ def torch_check(device: str) -> Check:
     return against_numpy(run)
 
 
-def jit_check(device: str) -> Check:
-    os.environ |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_PLATFORMS": device}
-    jax = importlib.import_module("jax")
-    jax.config.update("jax_enable_x64", True)
-    return against_numpy(
-        lambda program, inputs: jax.jit(lambda *x: evaluate(program, jax.numpy, [*x]))(*inputs)
-    )
-
-
 def rate_of_loop(check: Check, seconds: float) -> float:
     source, start, count = random.Random(seconds), time.monotonic(), 0
     while time.monotonic() < start + seconds:
-        check(draw_program(source.randrange), count)
-        count += 1
+        program = draw_program(source.randrange)
+        check(program, count)
+        count += ops_in(program)
     return count / (time.monotonic() - start)
 
 
@@ -103,18 +98,15 @@ def rate_of_hypothesis(check: Check) -> float:
     settings = hypothesis.settings(max_examples=600, deadline=None, database=None, derandomize=True)
     start = time.monotonic()
     settings(hypothesis.given(hypothesis.strategies.data())(test))()
-    return len(examples) / (time.monotonic() - start)
+    return sum(map(ops_in, examples)) / (time.monotonic() - start)
 
 
 def main() -> None:
     way, device = sys.argv[1:]
-    check = jit_check(device) if way == "jit" else torch_check(device)
+    check = torch_check(device)
     check(draw_program(random.Random(0).randrange), 0)
     rate_of_loop(check, 0.5)  # Loads the kernels.
-    before = os.times()
-    rate = rate_of_hypothesis(check) if way == "hypothesis" else rate_of_loop(check, SECONDS)
-    *busy, elapsed = (now - then for now, then in zip(os.times(), before, strict=True))
-    print(rate, sum(busy) / elapsed)
+    print(rate_of_hypothesis(check) if way == "hypothesis" else rate_of_loop(check, SECONDS))
 
 
 if __name__ == "__main__":

@@ -1,76 +1,95 @@
-"""Runs gpufuzz, and reads rates off its result folder."""
+"""Runs campaigns of a build of gpufuzz on chosen cores, and reads figures off their results."""
 
 import dataclasses
 import json
 import os
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-GPUFUZZ = Path(os.environ.get("GPUFUZZ", Path(__file__).resolve().parents[2] / "build/gpufuzz"))
-STATEMENTS, ELEMENTS = 20, 4096
+PYTHON = os.environ.get("GPUFUZZ_PYTHON", "python3")
+SAMPLED_CASES = 300
+OP = re.compile(r"^ *\w[\w ]* = (?!input |loop )", re.MULTILINE)
+
+Cores = Sequence[int]
+Summary = dict[str, Any]
 
 
-@dataclasses.dataclass
-class Rates:
-    """Each is for one second."""
+@dataclasses.dataclass(frozen=True)
+class Build:
+    """A checkout of gpufuzz that has been built in its folder `build`."""
 
-    cases: float
-    executions: float
-    stalls: float
-    jobs: int
-    peak_bytes: int  # Of the largest process.
+    checkout: Path
 
+    @property
+    def program(self) -> Path:
+        return self.checkout / "build/gpufuzz"
 
-def flags_for(family: str, statements: int = STATEMENTS, elements: int = ELEMENTS) -> list[str]:
-    return f"--seed 1 --family {family} --statements {statements} --elements {elements}".split()
-
-
-def read_summary(folder: Path) -> dict[str, Any]:
-    file = folder / "summary.json"
-    return dict(json.loads(file.read_text())) if file.exists() else {"seconds": 0}
+    @property
+    def corpus(self) -> Path:
+        return self.checkout / "corpus"
 
 
-def steady_rates(backend: str, flags: list[str], warm_up: int = 1, seconds: int = 5) -> Rates:
-    """Leaves out the first seconds, in which workers start. A campaign reports every 2 s."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name) / "out"
-        command = [str(GPUFUZZ), "--backend", backend, *flags]
-        command += ["--time", f"{seconds}s", "--out", str(folder)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as campaign:
-            first = read_summary(folder)
-            while not (ended := os.wait4(campaign.pid, os.WNOHANG))[0]:
-                first = first if first["seconds"] >= warm_up else read_summary(folder)
-                time.sleep(0.1)
-        last = read_summary(folder)
-    if os.waitstatus_to_exitcode(ended[1]) > 1 or not warm_up <= first["seconds"] < last["seconds"]:
-        sys.exit(f"this campaign gave no rate: {' '.join(command)}")
-    window = last["seconds"] - first["seconds"]
-    return Rates(
-        (last["cases"] - first["cases"]) / window,
-        (last["executions"] - first["executions"]) / window,
-        (last["stress"].get("stall", 0) - first["stress"].get("stall", 0)) / window,
-        last["jobs"],
-        ended[2].ru_maxrss * 1024,
+THIS = Build(Path(__file__).resolve().parents[2])
+
+
+def output_of(command: Sequence[str | Path], cores: Cores = (), **variables: str) -> str:
+    """Status 1 only means that gpufuzz has found a bug."""
+    pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
+    ended = subprocess.run(
+        [*pinned, *command], env=os.environ | variables, stdout=subprocess.PIPE, check=False
     )
+    if ended.returncode not in (0, 1):
+        sys.exit(f"this ended with status {ended.returncode}: {' '.join(map(str, command))}")
+    return ended.stdout.decode()
 
 
-def seconds_to_failure(program: Path, backend: str, fault: str, seed: int) -> float:
-    """From the start of the search until a failing case is on disk."""
+def campaign(build: Build, flags: Sequence[str], cores: Cores, out: Path) -> Summary:
+    """No campaign finds kernels that another one has compiled."""
+    with tempfile.TemporaryDirectory() as cache:
+        caches = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"), cache)
+        output_of([build.program, *flags, "--out", out], cores, **caches)
+    return dict(json.loads((out / "summary.json").read_text()))
+
+
+def ops_in_a_case(build: Build, flags: Sequence[str], cases: int) -> float:
+    """Returns the mean over a campaign's first cases, which `gen` prints.
+
+    `gen` starts a worker only to hear its hello, so a recording of that stands in for the worker.
+    """
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name) / "out"
-        flags = f"--backend {backend} --fault {fault} --seed {seed}".split()
-        with subprocess.Popen([program, *flags, "--out", folder], stdout=subprocess.PIPE) as search:
-            assert search.stdout is not None
-            search.stdout.readline()
-            start = time.monotonic()
-            while not any(folder.glob("*.case")):
-                if search.poll() is not None:
-                    sys.exit(f"{program} did not find {fault} with seed {seed}")
-                time.sleep(0.002)
-            seconds = time.monotonic() - start
-            search.kill()
-    return seconds
+        python, hello = Path(name) / "python", Path(name) / "hello"
+        python.write_text(
+            '#!/bin/sh\nif [ -s "$HELLO" ]; then cat "$HELLO" >&4; exec cat <&3; fi\n'
+            '{ "$PYTHON" "$@" 4>&1 >&2; } | tee /dev/fd/4 >"$HELLO"\n'
+        )
+        python.chmod(0o700)
+        variables = {"GPUFUZZ_PYTHON": str(python), "PYTHON": PYTHON, "HELLO": str(hello)}
+        printed = (
+            output_of([build.program, "gen", *flags, "--index", str(index)], (), **variables)
+            for index in range(min(cases, SAMPLED_CASES))
+        )
+        return statistics.fmean(len(OP.findall(case)) for case in printed)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rate:
+    ops: float  # Of distinct programs, in a second.
+    cases: float
+    fresh_share: float | None  # Of the workers' time. The first release did not measure it.
+
+
+def default_rate(build: Build, backend: str, seconds: int, cores: Cores, *more: str) -> Rate:
+    """Times a campaign with the default flags and the build's own corpus."""
+    flags = ["--backend", backend, "--seed", "1", *more]
+    limits = ["--time", f"{seconds}s", "--corpus", str(build.corpus)]
+    with tempfile.TemporaryDirectory() as folder:
+        summary = campaign(build, flags + limits, cores, Path(folder) / "out")
+    cases, spent = summary["cases"], summary.get("time_spent")
+    share = spent and (spent["compile"] + spent["search"]) / sum(spent.values())
+    return Rate(cases * ops_in_a_case(build, flags, cases) / seconds, cases / seconds, share)

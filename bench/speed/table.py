@@ -1,151 +1,157 @@
 #!/usr/bin/env python3
-"""Measures gpufuzz and what it is compared with in one run, and prints the table for the docs."""
+"""Prints the table of docs/figures.md: default campaigns beside those of an earlier release."""
 
 import argparse
 import os
-import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
-from campaigns import ELEMENTS, GPUFUZZ, STATEMENTS, flags_for, seconds_to_failure, steady_rates
+from campaigns import PYTHON, THIS, Build, Cores, campaign, default_rate, output_of
+from rediscovery import bugs_listed, times_found
 
-HERE = Path(__file__).resolve().parent
-CORPUS = HERE.parents[1] / "corpus"
-PYTHON = os.environ.get("GPUFUZZ_PYTHON", "python3")
-CORES = len(os.sched_getaffinity(0))
-CALM = ["--stress", "none"]
-PACKED = 8  # Programs in one compilation.
-QUICK_ENOUGH = 0.2  # Seconds to a fault.
+CORES = sorted(os.sched_getaffinity(0))
+SEEDS = (1, 2, 3)
+BACKENDS = {
+    "cpu": ["torch:cpu", "torch-compile:cpu", "jax:cpu"],
+    "cuda": ["torch:cuda", "torch-compile:cuda", "cupy:cuda", "jax:cuda"],
+}
+# What the baselines' programs and the bare calls are like.
+STATEMENTS, ELEMENTS = "20", "4096"
+SIZES = ["--statements", STATEMENTS, "--elements", ELEMENTS]
+
+Result = TypeVar("Result")
 Rows = Iterator[tuple[str, ...]]
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+def row(what: str, ours: float, other: str, theirs: float, unit: str = "/s") -> tuple[str, ...]:
+    texts = [f"{x:,.0f}{unit}" if x >= 100 else f"{x:.1f}{unit}" for x in (ours, theirs)]
+    return what, texts[0], f"{other}: {texts[1]}", f"{ours / theirs:.2f}"
 
 
-def rate(number: float) -> str:
-    return f"{number:,.0f}/s" if number >= 100 else f"{number:.1f}/s"
+def on_both(given: argparse.Namespace, measure: Callable[[Build, Cores], Result]) -> list[Result]:
+    """Measures both builds: on a GPU in turn, and else at once, on half of the cores each."""
+    builds, half = [THIS, given.before], len(CORES) // 2
+    if given.device == "cuda" or half == 0:
+        return [measure(build, CORES) for build in builds]
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(measure, builds, [CORES[:half], CORES[half : 2 * half]]))
 
 
-def compared(name: str, ours: float, other: str, theirs: float) -> tuple[str, ...]:
-    return name, rate(ours), f"{other}: {rate(theirs)}", f"{ours / theirs:.2f}"
+def rediscovery_on(given: argparse.Namespace, backend: str) -> Rows:
+    bugs = bugs_listed(given.before, backend)
+
+    def measure(build: Build, cores: Cores) -> list[tuple[dict[str, float], list[float]]]:
+        flags = ["--backend", backend, "--time", f"{given.seconds}s", "--seed"]
+        return [times_found(build, [*flags, str(seed)], cores, bugs) for seed in SEEDS]
+
+    if not bugs:
+        return
+    both = on_both(given, measure)
+    print(backend, *both, sep="\n", file=sys.stderr)
+    # A bug that a campaign misses counts as its whole time.
+    ours, theirs = (
+        statistics.median(
+            statistics.fmean(first.get(bug.stem, given.seconds) for bug in bugs)
+            for first, _ in runs
+        )
+        for runs in both
+    )
+    found = [" ".join(str(len(first)) for first, _ in runs) for runs in both]
+    what = f"`{backend}`: time to each of {len(bugs)} bugs, of which the seeds found {found[0]}"
+    yield row(what, ours, f"Before, which found {found[1]}", theirs, " s")
+    reductions = [[each for _, seconds in runs for each in seconds] for runs in both]
+    if all(reductions):
+        ours, theirs = map(statistics.median, reductions)
+        yield row(f"`{backend}`: the median reduction", ours, "Before", theirs, " s")
+
+
+def rediscovery(given: argparse.Namespace) -> Rows:
+    for backend in given.backends:
+        yield from rediscovery_on(given, backend)
+
+
+def rate_on(given: argparse.Namespace, backend: str) -> tuple[str, ...]:
+    ours, theirs = on_both(given, lambda b, cores: default_rate(b, backend, given.seconds, cores))
+    what = f"`{backend}`: ops checked, with {ours.fresh_share:.0%} of the time on fresh cases"
+    return row(what, ours.ops, "Before", theirs.ops)
+
+
+def rates(given: argparse.Namespace) -> Rows:
+    return (rate_on(given, backend) for backend in given.backends)
+
+
+def baselines(given: argparse.Namespace) -> Rows:
+    backend, script = f"torch:{given.device}", Path(__file__).with_name("baselines.py")
+    ours = default_rate(THIS, backend, given.seconds, CORES).ops
+    for title, way in (("A random loop", "random"), ("Hypothesis", "hypothesis")):
+        command: list[str | Path] = [PYTHON, script, way, given.device]
+        with ThreadPoolExecutor(len(CORES)) as pool:
+            printed = pool.map(output_of, [command] * len(CORES), ([core] for core in CORES))
+        what = f"`{backend}` on {len(CORES)} cores: ops checked"
+        yield row(what, ours, f"{title} on each core", sum(map(float, printed)))
 
 
 def builtin_backend(given: argparse.Namespace) -> str:
     return "builtin:cuda" if given.device == "cuda" else "builtin:sim"
 
 
-def builtin(given: argparse.Namespace) -> Rows:
-    backend, loop = builtin_backend(given), GPUFUZZ.with_name("gpufuzz-bare-loop")
+def bare_calls(given: argparse.Namespace) -> Rows:
+    backend, loop = builtin_backend(given), THIS.program.with_name("gpufuzz-bare-loop")
     for family in ("lifetime", "dag"):
-        flags = [*flags_for(family), "--jobs", "1"]
-        bare = output_of(loop, backend.split(":")[1], family, str(STATEMENTS), str(ELEMENTS))
-        calm = steady_rates(backend, flags + CALM).cases
-        yield compared(f"`{backend}`, `{family}`", calm, "Its bare calls", float(bare))
-        full = steady_rates(backend, flags)
-        name = f"The same with all stress, and {rate(full.stalls)} stalls that take effect"
-        yield compared(name, full.cases, "Without", calm)
+        flags = f"--backend {backend} --seed 1 --family {family} --stress none --jobs 1 --time 5s"
+        with tempfile.TemporaryDirectory() as folder:
+            summary = campaign(THIS, flags.split() + SIZES, CORES, Path(folder) / "out")
+        bare = float(output_of([loop, backend.split(":")[1], family, STATEMENTS, ELEMENTS]))
+        what = f"`{backend}`, family `{family}`, 1 job, no stress: cases"
+        yield row(what, summary["cases"] / summary["seconds"], "Its bare calls", bare)
 
 
-def faults(given: argparse.Namespace) -> Rows:
-    def median(program: Path, fault: str) -> float:
-        backend = builtin_backend(given)
-        return statistics.median(
-            seconds_to_failure(program, backend, fault, seed) for seed in range(1, 11)
-        )
-
-    planted = sorted(file.stem for file in CORPUS.glob("*.case"))
-    times = {fault: median(GPUFUZZ, fault) for fault in planted}
-    for fault, seconds in times.items():
-        print(f"{fault}: {seconds:.3f} s", file=sys.stderr)
-        if seconds >= QUICK_ENOUGH:
-            before = median(given.before, fault) if given.before else 0
-            then = (
-                (f"`--before`: {before:.2f} s", f"{seconds / before:.2f}") if before else ("", "")
-            )
-            yield f"Median time to `{fault}`", f"{seconds:.2f} s", *then
-    if quick := [seconds for seconds in times.values() if seconds < QUICK_ENOUGH]:
-        yield f"The longest median time of {len(quick)} faults", f"{max(quick):.2f} s", "", ""
-
-
-def baseline(title: str, way: str, device: str) -> tuple[str, float]:
-    speed, cores = map(float, output_of(PYTHON, HERE / "baselines.py", way, device).split())
-    return f"{title}, on {cores:.1f} cores", speed
-
-
-def direct_rates(device: str) -> list[float]:
+def seconds_to_reduce_chain(backend: str, length: int) -> float:
+    """Only the chain's last op has the fault, and no earlier op can simply be deleted."""
+    lines = [f"v{i + 1} = add v{i} x" for i in range(length)]
+    start = ["gpufuzz 1", "x = input i32[33] seed=1", "v0 = input i32[33] seed=2"]
     with tempfile.TemporaryDirectory() as folder:
-        file, cases = Path(folder) / "rate", "300"
-        worker = shlex.join([PYTHON, str(HERE / "direct_calls.py"), device, cases, str(file)])
-        flags = ["--worker", worker, "--cases", cases, "--jobs", "1", "--out", f"{folder}/out"]
-        output_of(GPUFUZZ, *flags_for("lifetime"), *CALM, *flags)
-        return [float(word) for word in file.read_text().split()]
+        path = Path(folder) / "chain.case"
+        path.write_text("\n".join([*start, *lines, f"y = scan v{length}", "output y"]))
+        begun = time.monotonic()
+        output_of(
+            [THIS.program, "--reduce", path, "--backend", backend, "--fault", "scan-boundary"]
+        )
+        return time.monotonic() - begun
 
 
-def torch(given: argparse.Namespace) -> Rows:
-    backend, flags = f"torch:{given.device}", flags_for("lifetime") + CALM
-    one = steady_rates(backend, [*flags, "--jobs", "1"]).cases
-    bare, without_graphs = direct_rates(given.device)
-    yield compared(f"`{backend}`, 1 job", one, "Its bare calls", bare)
-    if given.device == "cuda":
-        yield compared("The same", one, "Only the cases without a graph", without_graphs)
-    usual = steady_rates(backend, flags, warm_up=9, seconds=14)
-    name = f"`{backend}`, {usual.jobs} jobs"
-    yield compared(name, usual.cases, *baseline("Hypothesis", "hypothesis", given.device))
-    yield compared(name, usual.cases, *baseline("A random loop", "random", given.device))
-
-
-def jax(given: argparse.Namespace) -> Rows:
-    backend = f"jax:{given.device}"
-    flags = [*flags_for("lifetime"), *CALM, "--pack", str(PACKED)]
-    usual = steady_rates(backend, flags, warm_up=13, seconds=22)
-    programs, executions = PACKED * usual.cases, PACKED * usual.executions
-    name = f"`{backend}`, {usual.jobs} jobs, `--pack {PACKED}`; {rate(executions)} executions"
-    yield compared(name, programs, *baseline("One `jit` for each", "jit", given.device))
-
-
-def scaling(_: argparse.Namespace) -> Rows:
-    backend, families = "builtin:sim", "dag,lifetime"
-    alone = [*flags_for(families), "--jobs", "1"]
-    one = steady_rates(backend, alone)
-    for what, flags in (
-        ("statements", flags_for(families, statements=10 * STATEMENTS)),
-        ("elements", flags_for(families, elements=10 * ELEMENTS)),
-    ):
-        more = steady_rates(backend, [*flags, "--jobs", "1"])
-        times = [f"{1000 / rates.cases:.2f} ms" for rates in (more, one)]
-        sizes = [f"{rates.peak_bytes >> 20} MiB" for rates in (more, one)]
-        name = f"`{backend}`, 10 times the {what}"
-        yield f"{name}: time", *times, f"{one.cases / more.cases:.1f}"
-        yield f"{name}: memory", *sizes, f"{more.peak_bytes / one.peak_bytes:.1f}"
-    if CORES >= 16:  # As many again generate the cases.
-        eight = steady_rates(backend, [*flags_for(families), "--jobs", "8"]).cases
-        yield compared(f"`{backend}`, 8 jobs", eight, "1 job", one.cases)
-        with ThreadPoolExecutor(8) as pool:
-            apart = pool.map(steady_rates, [backend] * 8, [alone] * 8)
-        yield compared("The same", eight, "8 campaigns at once", sum(r.cases for r in apart))
+def chains(given: argparse.Namespace) -> Rows:
+    backend = builtin_backend(given)
+    long, short = (1000 * seconds_to_reduce_chain(backend, length) for length in (1000, 100))
+    yield row(f"`{backend}`: reducing a chain of 1000 ops", long, "Of 100 ops", short, " ms")
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], Rows]] = {
-    part.__name__: part for part in (builtin, faults, torch, jax, scaling)
+    part.__name__: part for part in (rediscovery, rates, baselines, bare_calls, chains)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=["cuda", "cpu"])
+    parser.add_argument("device", choices=BACKENDS)
+    parser.add_argument(
+        "before", type=lambda path: Build(Path(path).resolve()), help="a built earlier checkout"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--before", type=Path, help="another gpufuzz, to time slow faults against")
+    parser.add_argument("--backends", nargs="+", help="the default is all of that device")
+    parser.add_argument("--seconds", type=int, default=300, help="of each campaign")
     given = parser.parse_args()
-    print(f"{CORES} cores\n\n| What | gpufuzz | Against | Ratio |\n|---|---|---|---|")
+    given.backends = given.backends or BACKENDS[given.device]
+    print(f"{len(CORES)} cores\n\n| What | gpufuzz | Against | Ratio |\n|---|---|---|---|")
     for name in given.only:
-        for row in PARTS[name](given):
-            print(f"| {' | '.join(row)} |", flush=True)
+        for cells in PARTS[name](given):
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ namespace gpufuzz {
 /// ones, from the back to the front, so that a change never moves the items that are still to come.
 class Chunk {
  public:
-  Chunk(size_t count, size_t length) : length_(std::min(count, length)), last_(count) {}
+  Chunk(size_t count, size_t length, size_t shortest = 1)
+      : length_(std::min(count, length)), last_(count), shortest_(std::max<size_t>(shortest, 1)) {}
 
-  bool done() const { return length_ == 0 || last_ == 0; }
+  bool done() const { return length_ < shortest_ || last_ == 0; }
   size_t first() const { return last_ - std::min(length_, last_); }
   size_t last() const { return last_; }
 
@@ -27,6 +28,7 @@ class Chunk {
  private:
   size_t length_;
   size_t last_;
+  size_t shortest_;
 };
 
 }  // namespace gpufuzz

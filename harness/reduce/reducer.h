@@ -85,6 +85,7 @@ class Reducer {
   /// Runs the passes that simplify until none of them succeeds, or time is up.
   void shrink() {
     visited_.clear();
+    shrink_coarsely();
     for (bool first = true, changed = true; changed && !tester_.expired(); first = false) {
       changed = false;
       for (const Pass<Candidate>& pass : candidates_.shrinks(best_.candidate)) {
@@ -101,14 +102,16 @@ class Reducer {
 
   enum class Goal : uint8_t { Simpler, Likelier };
 
-  /// Returns whether any candidate of the pass was accepted.
-  bool run(const Pass<Candidate>& pass, Goal goal = Goal::Simpler) {
+  /// Returns whether any candidate of the pass was accepted. It tries no chunk that is smaller than
+  /// `least_share` of the items.
+  bool run(const Pass<Candidate>& pass, Goal goal = Goal::Simpler, double least_share = 0) {
     if (tester_.expired()) {
       return false;
     }
     Proposals<Candidate> proposals = pass.propose(best_);
     bool changed = false;
-    for (Chunk chunk(proposals.count, pass.sweep == Sweep::Chunks ? proposals.count : 1);
+    const auto shortest = static_cast<size_t>(least_share * static_cast<double>(proposals.count));
+    for (Chunk chunk(proposals.count, pass.sweep == Sweep::Chunks ? proposals.count : 1, shortest);
          !chunk.done() && !tester_.expired();) {
       // The next few candidates run at once, on the guess that all but the last will be refused.
       std::vector<Offer> offers = next_offers(proposals, chunk);
@@ -145,6 +148,20 @@ class Reducer {
     size_t hash;
     std::optional<Best<Candidate>> accepted;
   };
+
+  /// Where a pass has many items, trying them one by one takes quadratic time. So the large chunks
+  /// of every such pass come before the small chunks of any.
+  void shrink_coarsely() {
+    constexpr size_t kManyItems = 16;
+    constexpr double kLeastShare = 0.25;
+    for (bool changed = true; changed && !tester_.expired();) {
+      changed = false;
+      for (const Pass<Candidate>& pass : candidates_.shrinks(best_.candidate)) {
+        changed |= pass.sweep == Sweep::Chunks && pass.propose(best_).count > kManyItems &&
+                   run(pass, Goal::Simpler, kLeastShare);
+      }
+    }
+  }
 
   size_t hash_of(const Candidate& candidate) const {
     return std::hash<std::string>()(candidates_.text_of(candidate));
