@@ -246,7 +246,7 @@ class ProgramWriter {
       return "";
     }
     if (!gpu_) {
-      return "forever (performGC >> threadDelay 2000)";
+      return "forever collectAndOverwrite";
     }
     return fmt::format("collectAfter {} ptx first 0",
                        always ? "(const True)" : fmt::format("(`P.elem` [{}])", join(launches)));

@@ -76,7 +76,9 @@ import Test.Tasty.HUnit (testCase, (@?=))
 )";
 
 constexpr const char* kNativeImports = R"(import Control.Concurrent
+import Control.Monad (forM_, replicateM)
 import Data.Array.Accelerate.LLVM.Native (run, run1, runN)
+import Foreign (fillBytes, mallocForeignPtrBytes, withForeignPtr)
 import System.Mem (performGC)
 )";
 
@@ -111,6 +113,7 @@ import Foreign (castPtr)
 
 std::string helpers_for(const std::string& code) {
   return needed_from(worker_source("accelerate", "Idioms.hs") + "\n" +
+                         worker_source("accelerate", "Collector.hs") + "\n" +
                          worker_source("accelerate", "DefaultTarget.hs") + kHelpers,
                      code, {R"((?:^|\n)(\w+) ::)", "-- .*"});
 }

@@ -4,6 +4,7 @@
 
 #include "generators/passes/passes.h"
 #include "program/case_limits.h"
+#include "program/data.h"
 #include "program/edit.h"
 
 namespace gpufuzz {
@@ -129,6 +130,42 @@ void cut_middle(const Edit& edit) {
   }
 }
 
+/// The lengths that the longest axis is scaled down to.
+constexpr std::array<int64_t, 4> kScaledAxes{1025, 129, 33, 9};
+
+size_t count_scalings(const Program& program) {
+  return extents_in(program.statements).empty() ? 0 : kScaledAxes.size();
+}
+
+/// Divides every long extent and every far position by one factor, the run-time starts too. Slices
+/// then overlap as they did, which no change of a single number preserves.
+void scale_down(const Edit& edit) {
+  constexpr int64_t kLeastFactor = 2;
+  constexpr int64_t kNear = 3;
+  const int64_t from = extents_in(edit.block()).front();
+  const int64_t to = kScaledAxes[edit.first];
+  if (from < kLeastFactor * to) {
+    return;
+  }
+  const auto scaled = [&](int64_t at) {
+    const double exact =
+        static_cast<double>(at) / static_cast<double>(from) * static_cast<double>(to);
+    return at <= kNear ? at : std::max<int64_t>(std::llround(exact), 1);
+  };
+  const Names starts = starts_in(edit.block());
+  for_each<Input>(edit.block(), [&](Input& input) {
+    if (std::ranges::count(starts, input.name) == 0) {
+      return;
+    }
+    for (Data& data : input.data) {
+      Bytes bytes;
+      append_data(data, input.type, bytes);
+      data = Literal{{{.integer = scaled(load_element(bytes.data(), input.type.dtype).integer)}}};
+    }
+  });
+  move_positions(edit.block(), scaled);
+}
+
 size_t count_axes(const Program& /*program*/) { return limits::kRank; }
 
 void remove_axis(const Edit& edit) {
@@ -209,6 +246,7 @@ void change_type(Block& block, DType from, DType to, const std::set<Name>& spare
 
 std::span<const ProgramPass> data_passes() {
   static constexpr auto kPasses = std::to_array<ProgramPass>({
+      {"scale down", count_scalings, scale_down, false},
       {"lower starts", count_start_changes, lower_start, false},
       {"shrink extents", count_extent_changes, shrink_extent, false},
       {"cut the middle", count_middle_cuts, cut_middle, false},

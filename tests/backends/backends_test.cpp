@@ -21,7 +21,8 @@ class EachBackend : public ::testing::TestWithParam<std::string> {
 
   /// Campaigns on these are meant to find something; see docs/accelerate.md and docs/sycl.md.
   bool has_real_bugs() const {
-    return GetParam() == "accelerate:ptx" || GetParam() == "tinygrad:cpu" ||
+    return GetParam() == "accelerate:ptx" || GetParam() == "accelerate:native" ||
+           GetParam() == "tinygrad:cpu" ||
            (GetParam() == "sycl:cuda" &&
             gpufuzz({"replay", source_file("corpus/sycl/second-reader.case")}).status == 1);
   }

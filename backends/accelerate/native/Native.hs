@@ -3,7 +3,8 @@
 -- | Accelerate's LLVM back end for the CPU.
 module Native (openNative) where
 
-import Control.Concurrent (forkIOWithUnmask, killThread, threadDelay)
+import Collector
+import Control.Concurrent (forkIOWithUnmask, killThread)
 import Control.Exception (bracket, evaluate)
 import Control.Monad (forever)
 import Data.Aeson ((.=))
@@ -13,7 +14,6 @@ import Data.Text (Text)
 import Device
 import Host
 import Program
-import System.Mem (performGC)
 import Toolchain
 
 openNative :: IO Device
@@ -37,7 +37,7 @@ openNative = do
 runStressed :: Stress -> (Filler -> IO r) -> IO (r, Outcome)
 runStressed Stress {..} action = do
   count <- newIORef 0
-  let collector = forever (modifyIORef' count (+ 1) >> performGC >> threadDelay 2000)
+  let collector = forever (modifyIORef' count (+ 1) >> collectAndOverwrite)
       whileCollecting
         | null collections = id
         | otherwise = bracket (forkIOWithUnmask (\unmask -> unmask collector)) killThread . const

@@ -134,12 +134,13 @@ Aspect of_arrays(const char* name, int64_t (Type::*measure)() const) {
           }};
 }
 
-/// An axis of one element is a code path of its own in many runtimes. Scalars have no axis.
+/// A very short axis is a code path of its own in many runtimes, and all longer ones count alike.
 int64_t shortest_axis_of(const Site& site) {
+  constexpr int64_t kLong = 4;
   std::optional<int64_t> shortest;
   for (const Type& type : site.arrays) {
     for (const int64_t extent : type.shape) {
-      shortest = std::min(shortest.value_or(extent), extent);
+      shortest = std::min(shortest.value_or(kLong), extent);
     }
   }
   return shortest.value_or(-1);

@@ -133,6 +133,35 @@ TEST(Reducer, AnAxisShrinksTogetherWithTheSlicesAtItsEnds) {
       << print_case(rig.reducer.best());
 }
 
+TEST(Reducer, LongSlicesThatHaveToOverlapShrinkTogether) {
+  // It fails where a slice is written to a later place that it overlaps.
+  Double runtime([](const Program& program) -> std::optional<Kind> {
+    Interpreter values({}, 0);
+    values.run(program.statements);
+    const Compute* slice = nullptr;
+    bool fails = false;
+    for_each<Compute>(program.statements, [&](const Compute& it) {
+      slice = it.op == Op::Slice ? &it : slice;
+      if (it.op == Op::UpdateAt && slice != nullptr && it.operands[1] == slice->name) {
+        const int64_t start =
+            std::min(values[it.operands[2]]->integers[0], it.type.shape[0] - slice->type.shape[0]);
+        fails |= slice->attributes.start > 0 && start > slice->attributes.start &&
+                 start < slice->attributes.stop;
+      }
+    });
+    return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+  });
+  const Capabilities backend = every_capability();
+  Rig rig(runtime, backend,
+          case_of("x = input i32[16186] seed=1\ns = slice x start=2798 stop=14037\n"
+                  "at = input i32[] values=[4400]\ny = update_at x s at\noutput y"));
+  int steps = 0;
+  rig.reducer.on_progress = [&](const auto&, std::string_view) { ++steps; };
+  rig.reducer.shrink();
+  EXPECT_LE(extents_in(rig.reducer.best().program.statements).front(), 16);
+  EXPECT_LE(steps, 20);
+}
+
 TEST(Reducer, ACompositeIsOpenedOnlyIfItsBodyFailsToo) {
   const Capabilities backend = every_capability();
   const Op sigmoid = parse_named<Op>("sigmoid");
