@@ -64,8 +64,14 @@ void run_as_usual(Program& program, const Pattern& pattern) {
 }
 
 void remove_statements(Program& program, const Pattern& pattern, const Accuracy& accuracy) {
-  run_as_usual(program, pattern);
-  if (const auto left = matching(program, pattern); !left.empty()) {
+  const auto computes = [](const Statement* it) { return it->is<Compute>() || it->is<Loop>(); };
+  // A value may lie on another stream than the loop that it replaces, so its readers may now match.
+  while (true) {
+    run_as_usual(program, pattern);
+    const auto left = matching(program, pattern);
+    if (std::ranges::none_of(left, computes)) {
+      break;
+    }
     replace_by_values(program.statements, accuracy, [&](const Statement& statement) {
       bool chosen = left.contains(&statement);
       if (const auto* loop = statement.as<Loop>()) {

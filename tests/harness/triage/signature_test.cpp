@@ -91,7 +91,7 @@ TEST(Repair, ItTakesOutEachPartAndKeepsEveryOutputsValue) {
         const auto rest = repaired(program, part, backend);
         ASSERT_TRUE(rest) << print_program(program);
         EXPECT_FALSE(has_signature(*rest, signature, backend.memory)) << print_program(*rest);
-        EXPECT_EQ(outputs_of(*rest).size(), outputs_of(program).size());
+        ASSERT_EQ(outputs_of(*rest).size(), outputs_of(program).size()) << print_program(program);
         const Expected before = evaluate(program, backend.accuracy);
         const Expected after = evaluate(*rest, backend.accuracy);
         // A gradient does not flow through a value that has become an input.
