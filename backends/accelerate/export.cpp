@@ -157,7 +157,7 @@ class ProgramWriter {
     if (settings.nursery) {
       return {"+RTS", fmt::format("-A{}", std::max<uint64_t>(*settings.nursery, 32768))};
     }
-    return settings.lazy_gc ? Names{"+RTS", "-A64m"} : Names{};
+    return settings.cap && !settings.lazy_gc ? Names{} : Names{"+RTS", "-A64m"};
   }
 
   bool preloads() const {

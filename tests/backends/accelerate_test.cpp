@@ -243,12 +243,17 @@ TEST_F(Accelerate, AnExportCompilesTheKernelsThatTheWorkerDoes) {
   }
 }
 
+/// The line that ends a script which stands in for clang.
+std::string run_real_clang() {
+  const std::string given = variable_in({}, "ACCELERATE_LLVM_CLANG_PATH");
+  return "exec " + shell_quote(given.empty() ? "clang" : given) + " \"$@\"";
+}
+
 TEST_F(Accelerate, ABrokenClangIsNoFindingAndAnotherClangHasAnotherCache) {
   if (const std::string why = why_missing("accelerate:native"); !why.empty()) {
     GTEST_SKIP() << why;
   }
-  const std::string given = variable_in({}, "ACCELERATE_LLVM_CLANG_PATH");
-  const std::string real = "exec " + shell_quote(given.empty() ? "clang" : given) + " \"$@\"";
+  const std::string real = run_real_clang();
   const auto replay = [&](const std::string& op, const std::string& before, Names flags = {}) {
     const std::string lines = "gpufuzz 1\nx = input i32[2] seed=1\ny = " + op + " x\noutput y\n";
     flags.insert(flags.begin(), {"replay", folder.write("t.case", lines), "--backend",
@@ -272,6 +277,24 @@ TEST_F(Accelerate, ABrokenClangIsNoFindingAndAnotherClangHasAnotherCache) {
       replay("neg", R"([ "$1" != --version ] || { ()" + real + "); echo patched; exit; }").status,
       0);
   EXPECT_EQ(caches(), "2\n");
+}
+
+TEST_F(Accelerate, AKernelThatDoesNotCompileIsNamedByTheCompilersError) {
+  if (const std::string why = why_missing("accelerate:native"); !why.empty()) {
+    GTEST_SKIP() << why;
+  }
+  const std::string clang = write_script("clang", R"(case " $* " in *" -c "*)
+      cat >code; grep -q llvm.abs code && { echo "<stdin>:4:3: error: no abs here" >&2; exit 1; }
+      exec <code ;; esac
+    )" + run_real_clang());
+  const auto replayed = run_gpufuzz(
+      folder,
+      {"replay",
+       folder.write("t.case", "gpufuzz 1\nx = input i32[2] seed=1\ny = abs x\noutput y\n"),
+       "--backend", "accelerate:native", "--runs", "1"},
+      {{"XDG_CACHE_HOME", folder / "cache"}, {"ACCELERATE_LLVM_CLANG_PATH", clang}});
+  EXPECT_EQ(replayed.status, 1);
+  EXPECT_THAT(replayed.out, HasSubstr("a kernel does not compile: no abs here\n"));
 }
 
 TEST_F(Accelerate, ANofibTestPassesAndNoticesAWrongValue) {

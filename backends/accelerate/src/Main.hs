@@ -30,7 +30,7 @@ import System.Environment (lookupEnv)
 import System.IO (hPutStrLn, stderr)
 import System.Info (fullCompilerVersion)
 import System.Mem (performMinorGC)
-import Toolchain (BrokenToolchain)
+import Toolchain (BrokenToolchain, takeToolError)
 
 foreign import ccall unsafe "gpufuzz_set_nursery" setNursery :: Word -> IO ()
 
@@ -107,7 +107,7 @@ serve channel device prepared =
       try (action (\bytes -> modifyIORef' noted (bytes :))) >>= \case
         Right value -> pure (Just value)
         Left problem -> do
-          text <- describe problem
+          text <- takeToolError >>= maybe (describe problem) (pure . ("a kernel does not compile: " <>))
           memory <- reverse <$> readIORef noted
           let reply kind more = message kind (["id" .= number, "message" .= text] <> more)
           if any (`isInfixOf` text) ["memory exhausted", "out of memory"]
@@ -119,14 +119,13 @@ serve channel device prepared =
           pure Nothing
 
 -- | One line, without Accelerate's request for a bug report, and without the call stack, which
--- differs from build to build. The log gets all of it. Showing an error can raise another.
+-- differs from build to build. The log gets all of it.
 describe :: SomeException -> IO String
-describe problem = try (hPutStrLn stderr whole) >>= either unshowable (const (pure text))
+describe problem = text <$ hPutStrLn stderr whole
   where
     text = unwords . concatMap words . filter (not . isInfixOf "***") $ beforeStack
     beforeStack = takeWhile (not . isPrefixOf "CallStack") (lines whole)
     whole = displayException problem
-    unshowable (_ :: SomeException) = pure "a tool that Accelerate runs has failed; see the log"
 
 run :: Device -> (Int -> IO ()) -> ByteString -> (Compiled, Stress) -> IO ([ByteString], [Pair])
 run device note payload (Compiled _ execute, stress@Stress {..}) = do
@@ -142,7 +141,9 @@ run device note payload (Compiled _ execute, stress@Stress {..}) = do
           <> ["lazy-gc" .= fromEnum (natural == 0) | lazyCollector]
   pure (arrays, ("stress" .= object effects) : ["early_free" .= name | Just name <- [freedEarly]])
   where
-    withNursery = bracket_ (resize wanted) (resize usual)
-    wanted = fromMaybe (if lazyCollector then 64 * usual else usual) nursery
+    withNursery = bracket_ (resize (fromMaybe unstressed nursery)) (resize usual)
+    -- A collection that the case has not asked for would be stress that no reducer can remove.
+    -- Only a cap needs them, because there the question is whether GHC's usual ones suffice.
+    unstressed = if isJust cap && not lazyCollector then usual else 64 * usual
     usual = 1024 * 1024
     resize bytes = setNursery (fromIntegral (bytes :: Int)) >> performMinorGC

@@ -1,19 +1,20 @@
 -- | The compiler that Accelerate runs for each kernel, and the cache that it keeps the kernels in.
-module Toolchain (BrokenToolchain, takeOverToolchain, probe) where
+module Toolchain (BrokenToolchain, takeOverToolchain, probe, takeToolError) where
 
 import Control.Exception (Exception, IOException, SomeException, bracket, bracket_, evaluate, handle, throwIO)
 import Control.Monad (forM_, void, when)
 import Data.Array.Accelerate (Acc, Vector)
 import qualified Data.Array.Accelerate as A
 import Data.Containers.ListUtils (nubOrd)
-import Data.List (isInfixOf)
-import Data.Maybe (catMaybes, fromMaybe)
+import Data.List (isInfixOf, stripPrefix, tails)
+import Data.Maybe (catMaybes, fromMaybe, listToMaybe, mapMaybe)
 import Data.Time (diffUTCTime, getCurrentTime, nominalDay)
 import Data.Unique (hashUnique, newUnique)
 import GHC.Fingerprint (fingerprintFingerprints, fingerprintString, getFileHash)
 import System.Directory
 import System.Environment (getEnv, getExecutablePath, lookupEnv, setEnv)
-import System.FilePath (takeFileName, (</>))
+import System.FilePath (takeFileName, (<.>), (</>))
+import System.IO (readFile')
 import System.Posix.Files (ownerModes, setFileMode)
 import System.Posix.Process (getProcessID)
 import System.Posix.Temp (mkdtemp)
@@ -38,6 +39,8 @@ takeOverToolchain tools = do
   renameFile partial (cache </> "clang")
   setEnv realClang clang
   mapM_ (`setEnv` (cache </> "clang")) [chosenClang, "LD"]
+  -- An earlier worker may have had this process number.
+  _ <- takeToolError
   pure (takeWhile (/= '\n') (head versions))
 
 -- | Accelerate names its cache after its version number, which many commits share. So each build
@@ -80,8 +83,18 @@ probe compile needs = do
   where
     broken (_ :: SomeException) = throwIO (BrokenToolchain needs)
 
+-- | The first error of the tool that has last failed, without its place in a temporary file. That
+-- tells two bugs of a code generator apart, where Accelerate's exception has only the command line.
+takeToolError :: IO (Maybe String)
+takeToolError = handle (\(_ :: IOException) -> pure Nothing) $ do
+  file <- (<.>) <$> getEnv chosenClang <*> (show <$> getProcessID)
+  errors <- concatMap (mapMaybe (stripPrefix "error") . tails) . lines <$> readFile' file
+  removeFile file
+  pure (Just (maybe "it printed no error" (dropWhile (`elem` [' ', ':'])) (listToMaybe errors)))
+
 -- | Accelerate has clang and the linker write each kernel straight into its cache, where a second
 -- worker could load half of one. So this script stands in for both, and renames the whole file.
+-- If the tool fails to write the file, the script leaves its messages for 'takeToolError'.
 standIn :: String
 standIn =
   unlines
@@ -93,5 +106,9 @@ standIn =
       "  previous=$word",
       "  set -- \"$@\" \"$word\"",
       "done",
-      "\"$" <> realClang <> "\" \"$@\" && { [ -z \"$file\" ] || mv \"$file.$$\" \"$file\"; }"
+      "{ said=$(\"$" <> realClang <> "\" \"$@\" 2>&1 >&3); status=$?; } 3>&1",
+      "[ -z \"$said\" ] || printf '%s\\n' \"$said\" >&2",
+      "[ -n \"$file\" ] || exit $status",
+      "[ $status = 0 ] || { printf '%s\\n' \"$said\" >\"$0.$PPID\"; exit $status; }",
+      "mv \"$file.$$\" \"$file\""
     ]

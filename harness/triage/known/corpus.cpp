@@ -55,7 +55,7 @@ CheckedCase check_known_case(const KnownCase& known, CaseSubject& subject, Durat
   Case stored = known.stored;
   const auto experiment = subject.prepare(stored);
   if (!experiment) {
-    return {.instead = "cannot run there"};
+    return {.instead = "cannot run there; gpufuzz replay on its file says why"};
   }
   const Signature signature = signature_of_stored(stored, *known.row.expect, backend.lazy);
   const Tester tester(subject, signature.symptom, Deadline::after(time));
