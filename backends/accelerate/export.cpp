@@ -19,11 +19,6 @@ constexpr const char* kPragmas =
 {-# OPTIONS_GHC -O0 -freduction-depth=0 #-}
 )";
 
-constexpr const char* kEmptyPool =
-    R"(    -- With an empty pool, a block that is freed is the next one to be used.
-    CUDA.sync >> performGC >> evalLLVM ptx (reclaim (ptxMemoryTable ptx))
-)";
-
 constexpr const char* kVerdict = R"(  let failed = P.filter (P.not . P.null) runs
   mapM_ putStrLn (P.take 5 (concat failed))
   putStrLn (show (P.length failed) P.++ " of " P.++ show (P.length runs) P.++ " runs are wrong")
@@ -264,7 +259,8 @@ class ProgramWriter {
     const std::string collecting = collector();
     std::string text =
         fmt::format("{}  runs <- forM [0 .. {} :: Int] $ \\number -> do\n{}", compilations_,
-                    (may_vary ? 10 : 1) * exported_.expected.size() - 1, gpu_ ? kEmptyPool : "");
+                    (may_vary ? 10 : 1) * exported_.expected.size() - 1,
+                    gpu_ ? "    forgetEarlierRuns ptx\n" : "");
     text += gpu_ && !collecting.empty() ? "    first <- launches\n" : "";
     for_each<Stall>(program_.statements, [&](const Stall& stall) {
       text += fmt::format("    stall {} {}\n", stall.launch, stall.length.count());

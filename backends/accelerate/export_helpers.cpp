@@ -20,7 +20,7 @@ collectAfter chosen ptx first seen = do
   made <- withMVar (ptxStreamReservoir ptx) $ \_ -> do
     yield
     made <- P.subtract first <$> launches
-    sequence_ [performGC >> yield >> yield >> yield | P.any (chosen . P.pred) [seen + 1 .. made]]
+    sequence_ [collectGarbage | P.any (chosen . P.pred) [seen + 1 .. made]]
     pure made
   collectAfter chosen ptx first made
 
@@ -91,6 +91,7 @@ import Data.Array.Accelerate.LLVM.State (evalLLVM)
 import Data.Array.Accelerate.Lifetime (addFinalizer, unsafeGetValue)
 import Foreign (FunPtr, ptrToWordPtr)
 import qualified Foreign.CUDA.Driver as CUDA
+import qualified Foreign.CUDA.Driver.Stream as Stream
 import System.Environment (setEnv)
 import System.Mem (performGC)
 import System.Posix.DynamicLinker (DL (Default), dlsym)

@@ -3,9 +3,9 @@
 -- | Accelerate on a GPU, under stress.
 module Ptx (openPtx) where
 
-import Control.Concurrent (forkIOWithUnmask, killThread, modifyMVar_, withMVar, yield)
+import Control.Concurrent (forkIOWithUnmask, killThread, withMVar, yield)
 import Control.Exception (bracket, evaluate, finally)
-import Control.Monad (forever, replicateM_, unless, void, when)
+import Control.Monad (forever, unless, void, when)
 import Data.Aeson ((.=))
 import Data.Array.Accelerate.Array.Data (SingleArrayDict (..), singleArrayDict)
 import qualified Data.Array.Accelerate.Array.Remote.LRU as Table
@@ -22,12 +22,10 @@ import Device
 import Foreign (ptrToWordPtr)
 import Foreign.C (CChar)
 import qualified Foreign.CUDA.Driver as CUDA
-import qualified Foreign.CUDA.Driver.Stream as Stream
 import Host
 import Preload
 import Program
 import System.Environment (lookupEnv, setEnv)
-import System.Mem (performGC)
 import Toolchain
 
 openPtx :: IO Device
@@ -86,19 +84,6 @@ runStressed target preload Stress {..} action = do
   outcome <- Outcome <$> readIORef count <*> readIORef (misused owner)
   pure (value, outcome)
 
--- | The pools of blocks and of streams are both first in, first out. Emptied, they make a run go as
--- it would in a new process, where a block that is freed is the next one to be used.
-forgetEarlierRuns :: PTX -> IO ()
-forgetEarlierRuns target = do
-  -- The first may only end the threads that hold arrays.
-  replicateM_ 2 collect
-  evalLLVM target (Table.reclaim (ptxMemoryTable target))
-  modifyMVar_ (ptxStreamReservoir target) $ \idle -> mempty <$ mapM_ Stream.destroy idle
-
--- | Finalizers run on a thread of their own.
-collect :: IO ()
-collect = performGC >> replicateM_ 3 yield
-
 -- | Collects after the chosen launches. Between any two, Accelerate takes a stream from its
 -- reservoir, so holding that lock makes the launching thread wait at the same place in every run.
 collector :: PTX -> IO Int -> [Maybe Int] -> IORef Int -> IO ()
@@ -109,7 +94,7 @@ collector target made chosen count = do
     (before, now) <- (,) <$> readIORef seen <*> made
     writeIORef seen now
     when (or [maybe True (== launch) choice | launch <- [before .. now - 1], choice <- chosen]) $
-      modifyIORef' count (+ 1) >> collect
+      modifyIORef' count (+ 1) >> collectGarbage
 
 -- | Lends device memory to Accelerate for the length of a run.
 data Owner = Owner {lent :: IORef [CUDA.DevicePtr CChar], misused :: IORef (Maybe Name)}
