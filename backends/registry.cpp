@@ -42,12 +42,24 @@ struct BackendRow {
   std::string_view name;
   std::string_view device;
   std::vector<std::string> (*command)(const Environment&) = nullptr;  ///< Null for Python's.
-  std::string_view eager = name;  ///< The same runtime without its compiler.
+  std::string_view eager = name;      ///< The same runtime without its compiler.
+  std::string_view without_driver{};  ///< What to do if the worker needs a driver that is missing.
+  std::string_view cpu = "cpu";  ///< The device that stands in for a GPU, if the runtime has it.
 };
+
+constexpr BackendRow accelerate_on(std::string_view device) {
+  return {.name = "accelerate",
+          .device = device,
+          .command = accelerate_command,
+          .without_driver =
+              "to run without a driver, build the worker with the cabal flag -ptx (see "
+              "docs/accelerate.md)",
+          .cpu = "native"};
+}
 
 // A bare name takes the first of its devices that is there.
 constexpr auto kBackends = std::to_array<BackendRow>({
-    {"builtin", "cuda", builtin_command},
+    {.name = "builtin", .device = "cuda", .command = builtin_command, .cpu = "sim"},
     {"builtin", "sim", builtin_command},
     {"torch", "cuda"},
     {"torch", "cpu"},
@@ -58,9 +70,9 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"jax", "cpu"},
     {"tinygrad", "cpu"},
     {"numpy", "cpu"},
-    {"accelerate", "ptx", accelerate_command},
-    {"accelerate", "native", accelerate_command},
-    {"accelerate", "interpreter", accelerate_command},
+    accelerate_on("ptx"),
+    accelerate_on("native"),
+    accelerate_on("interpreter"),
     {"sycl", "cuda", sycl_command},
     {"sycl", "cpu", sycl_command},
     {"julia", "cuda", julia_command},
@@ -107,11 +119,7 @@ std::vector<WorkerSpec> backend_specs(const std::string& backend, const Environm
                                             : python_worker(std::string(row.name), environment);
       specs.push_back(
           {full_name(row), std::move(command), {std::string(row.device)}, is_on_gpu(row)});
-      if (row.command == accelerate_command) {
-        specs.back().without_driver =
-            "to run without a driver, build the worker with the cabal flag -ptx (see "
-            "docs/accelerate.md)";
-      }
+      specs.back().without_driver = row.without_driver;
     }
   }
   return specs;
@@ -127,9 +135,8 @@ std::string cpu_backend(const std::string& backend) {
   if (row == kBackends.end() || !is_on_gpu(*row)) {
     return backend;
   }
-  // A runtime's row for the CPU follows its row for the GPU.
-  const auto* next = std::next(row);
-  return next != kBackends.end() && next->name == row->name ? full_name(*next) : backend;
+  const std::string on_cpu = full_name({row->name, row->cpu});
+  return std::ranges::count(kBackends, on_cpu, full_name) > 0 ? on_cpu : backend;
 }
 
 std::string python_program(const Environment& environment) {

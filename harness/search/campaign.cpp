@@ -255,6 +255,19 @@ class Campaign {
                                      since(Activity::Idle));
   }
 
+  /// How many workers leave the search to help with a reduction.
+  size_t helpers_during_search() const {
+    if (triage_->has_novel()) {
+      return runners_.size();  // More failures are of no use while novel ones wait.
+    }
+    if (target_.capabilities().rounds == 1) {
+      return 0;
+    }
+    // Where each candidate has to be compiled, one worker would take minutes over a reduction.
+    const double share = options_.time ? kTriageShare : 1;
+    return static_cast<size_t>(share * static_cast<double>(runners_.size()));
+  }
+
   void search_with(SearchThread& thread, size_t worker,
                    const std::function<void(Judged&)>& report) {
     const Desk desk = desk_of(worker);
@@ -266,10 +279,8 @@ class Campaign {
       while (triage_->has_waiting() && !is_over() && is_within_share() &&
              triage_->take_turn(desk)) {
       }
-      // More failures are of no use while novel ones wait. And where each candidate has to be
-      // compiled, one worker would take minutes over a reduction.
-      if (triage_->is_busy() && (triage_->has_novel() || target_.capabilities().rounds > 1)) {
-        triage_->assist(desk.runner);
+      if (triage_->is_busy()) {
+        triage_->assist(desk.runner, helpers_during_search());
       }
     }
   }

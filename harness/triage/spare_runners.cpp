@@ -1,5 +1,7 @@
 #include "harness/triage/spare_runners.h"
 
+#include <algorithm>
+
 namespace gpufuzz {
 namespace {
 
@@ -28,9 +30,9 @@ bool SpareRunners::is_taken() const {
   return taken_;
 }
 
-void SpareRunners::assist(Runner& runner) {
+void SpareRunners::assist(Runner& runner, size_t most_lent) {
   std::unique_lock lock(mutex_);
-  if (taken_ && lent_.size() < kMostLent) {
+  if (taken_ && lent_.size() < std::min(most_lent, kMostLent)) {
     lent_.push_back(&runner);
     released_.wait(lock, [this, turn = turns_] { return turns_ != turn; });
   }

@@ -28,8 +28,9 @@ class SpareRunners {
 
   bool is_taken() const;
 
-  /// Lends `runner` until the end of the turn that is under way, if that can use another.
-  void assist(Runner& runner);
+  /// Lends `runner` until the end of the turn that is under way, if that can use another and has
+  /// fewer than `most_lent`.
+  void assist(Runner& runner, size_t most_lent = SIZE_MAX);
 
   /// The runners that the holder may use. During a turn, the list only grows.
   std::vector<Runner*> lent() const;

@@ -253,9 +253,9 @@ bool Triage::take_turn(const Desk& desk) {
   return true;
 }
 
-void Triage::assist(WorkerRunner& runner) {
+void Triage::assist(WorkerRunner& runner, size_t most_lent) {
   const TimeSheet::Entry booked(runner.time(), Activity::Reduce);
-  spares_.assist(runner);
+  spares_.assist(runner, most_lent);
 }
 
 uint64_t Triage::close() {

@@ -47,8 +47,9 @@ class Triage {
   /// Takes the most novel failure as far as it can go now. Returns false if none can.
   bool take_turn(const Desk& desk);
 
-  /// Lends a worker to the reduction that is under way, if there is one, until that ends.
-  void assist(WorkerRunner& runner);
+  /// Lends a worker to the reduction that is under way, if there is one, until that ends. It does
+  /// not if `most_lent` workers are helping already.
+  void assist(WorkerRunner& runner, size_t most_lent = SIZE_MAX);
 
   bool has_waiting() const { return !queue_.is_empty(); }
   bool has_novel() const { return queue_.has_novel(); }

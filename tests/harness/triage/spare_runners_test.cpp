@@ -23,6 +23,8 @@ TEST(SpareRunners, AHelperLendsItsRunnerUntilTheTurnEnds) {
       had_turn = static_cast<bool>(SpareRunners::Turn(spares));
     });
     ASSERT_TRUE(eventually([&] { return !spares.lent().empty(); }));
+    Sim third;
+    spares.assist(*third.runner, 1);  // There are enough helpers, so this returns too.
     EXPECT_THAT(spares.lent(), ElementsAre(second.runner.get()));
     EXPECT_FALSE(had_turn);
   }
