@@ -38,6 +38,16 @@ double most_terms(const Compute& compute, std::span<const SharedArray> operands)
   return static_cast<double>(std::max<int64_t>(count, 1));
 }
 
+/// In a * c + b * c both products may happen to be exact, where (a + b) * c rounds twice. If the
+/// result is exact too, then so is the sum or product that it has as a factor.
+void allow_for_factoring(const Rounding& rounding, Array& result) {
+  for (size_t i = 0; i < result.radii.size(); ++i) {
+    if (result.radii[i] > 0 && std::isfinite(result.reals[i])) {
+      result.radii[i] += rounding.relative * (std::abs(result.reals[i]) + result.radii[i]);
+    }
+  }
+}
+
 }  // namespace
 
 void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> operands,
@@ -46,8 +56,14 @@ void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> o
   const bool multiplies = compute.op == Op::Mul || compute.op == Op::Matmul;
   const bool transparent = signature_of(compute.op).arithmetic == Arithmetic::Passes;
   const bool after_sum = std::ranges::any_of(operands, [](auto& x) { return bool(x->terms); });
-  if (!is_float(result.type.dtype) ||
-      !(sums || adds_up_elements(compute) || (after_sum && (multiplies || transparent)))) {
+  if (!is_float(result.type.dtype)) {
+    return;
+  }
+  const Rounding rounding(result.type.dtype, Op::Add, accuracy);
+  if (sums || multiplies || adds_up_elements(compute)) {
+    allow_for_factoring(rounding, result);
+  }
+  if (!(sums || adds_up_elements(compute) || (after_sum && (multiplies || transparent)))) {
     return;
   }
   Terms terms = multiplies ? Terms{1, 1} : Terms{0, kUndetermined};
@@ -63,7 +79,6 @@ void allow_for_regrouping(const Compute& compute, std::span<const SharedArray> o
   }
   terms.reach *= adds_up_elements(compute) ? most_terms(compute, operands) : 1;
   result.terms = terms;
-  const Rounding rounding(result.type.dtype, Op::Add, accuracy);
   if (after_sum && !transparent && terms.reach > std::ldexp(terms.grain, rounding.precision)) {
     for (int64_t i = 0; i < result.size(); ++i) {
       result.set_radius(i, result.radius(i) + 2 * rounding.relative * terms.reach);
