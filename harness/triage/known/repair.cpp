@@ -134,9 +134,11 @@ std::optional<Program> repaired(Program program, const Part& part, const Capabil
     }
   };
   const auto remove_feature = [&](Feature feature) {
-    const Features with_captures{Feature::Streams, Feature::Captured};
-    program = without(std::move(program),
-                      feature == Feature::Streams ? with_captures : Features{feature});
+    // These stand for each other in has_signature().
+    const Feature other_way = feature == Feature::Streams   ? Feature::Captured
+                              : feature == Feature::Release ? Feature::TinyNursery
+                                                            : feature;
+    program = without(std::move(program), {feature, other_way});
     // A loop lets go of its values after each pass, whether or not it says so.
     if (feature == Feature::Release &&
         std::ranges::any_of(program.statements, &Statement::is<Loop>)) {

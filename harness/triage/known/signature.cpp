@@ -117,8 +117,8 @@ bool has_signature(const Program& program, const Signature& signature, const Mem
   if (present.has(Feature::Captured)) {
     present.insert(Feature::Streams);
   }
-  // A loop lets go of its values after each pass.
-  if (std::ranges::any_of(program.statements, &Statement::is<Loop>)) {
+  // A loop lets go of its values after each pass, and a small nursery brings collections about.
+  if (program.settings.nursery || std::ranges::any_of(program.statements, &Statement::is<Loop>)) {
     present.insert(Feature::Release);
   }
   return (signature.stress - kAmplifiers - present).empty() &&

@@ -107,6 +107,16 @@ TEST(Repair, ItTakesOutEachPartAndKeepsEveryOutputsValue) {
   }
 }
 
+TEST(Repair, ANurseryIsAnotherWayToAnEarlyRelease) {
+  const Capabilities backend = every_capability();
+  const Signature signature = parse_signature("mismatch stress=[early-release,stall]");
+  const std::string plain = "x = input i32[1] seed=1\ny = add x x\nstall 1ms\noutput y";
+  const Program program = case_of("nursery 16KiB\n" + plain).program;
+  EXPECT_TRUE(has_signature(program, signature, backend.memory));
+  EXPECT_FALSE(has_signature(case_of(plain).program, signature, backend.memory));
+  EXPECT_EQ(repaired(program, Feature::Release, backend), case_of(plain).program);
+}
+
 TEST(Steering, ItRepairsMostCasesThatHaveASignatureAndNoOthers) {
   const Capabilities backend = every_capability();
   const Steering steering({{"id", parse_signature("mismatch { op=neg type=i32 }")}}, backend, 1);
