@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -11,26 +12,27 @@ namespace gpufuzz {
 namespace {
 
 /// Failure is not monotone in size: 1025 can fail where 2048 passes, so the sizes next to a
-/// kernel's edges are tried as well as halves. Items are tried from the last to the first, so the
-/// boldest change stands last in each list.
-std::array<int64_t, 14> smaller_extents(int64_t extent) {
-  // A huge array is not worth shrinking one element at a time.
-  return {extent - (extent > limits::kArrayElements ? 0 : 1),
-          extent / 2,
-          (int64_t{1} << 32) + 1,
-          (int64_t{1} << 31) + 1,
-          65537,
-          1025,
-          1024,
-          257,
-          256,
-          33,
-          32,
-          3,
-          2,
-          1};
+/// kernel's edges are tried first. Items are tried from the last to the first, so the boldest
+/// change stands last in each list.
+constexpr auto kEdgeExtents = std::to_array<int64_t>(
+    {(int64_t{1} << 32) + 1, (int64_t{1} << 31) + 1, 65537, 1025, 1024, 257, 256, 33, 32, 3, 2, 1});
+
+/// After the edges come half of the extent, and then steps of ever smaller powers of two. Together
+/// these find the least size that fails in one sweep.
+constexpr size_t kSteps = std::bit_width(static_cast<uint64_t>(limits::kArrayElements)) - 1;
+constexpr size_t kSmallerExtents = kSteps + 1 + kEdgeExtents.size();
+
+int64_t smaller_extent(int64_t extent, size_t item) {
+  if (item >= kSteps) {
+    return item == kSteps ? extent / 2 : kEdgeExtents[item - kSteps - 1];
+  }
+  const int64_t step = int64_t{1} << item;
+  // A failure that has come to rest on an edge probably needs it, which a step of 1 shows.
+  const bool is_needless = step > 1 && std::ranges::count(kEdgeExtents, extent) > 0;
+  // A huge array is not worth shrinking to the element.
+  return is_needless || step > extent / 2 || extent > limits::kArrayElements ? extent
+                                                                             : extent - step;
 }
-constexpr size_t kSmallerExtents = std::tuple_size_v<decltype(smaller_extents(0))>;
 
 /// The types that a reader expects. A float may need to stay one.
 constexpr std::array kSimplestDTypes{DType::F32, DType::I32};
@@ -99,7 +101,7 @@ void shrink_extent(const Edit& edit) {
   const std::vector<int64_t> extents = extents_in(edit.block());
   const bool keeps_last = edit.first / kSmallerExtents >= extents.size();
   const int64_t from = extents[edit.first / kSmallerExtents % extents.size()];
-  const int64_t smaller = smaller_extents(from)[edit.first % kSmallerExtents];
+  const int64_t smaller = smaller_extent(from, edit.first % kSmallerExtents);
   // An empty array is a special case of its own, so one element counts as simpler than none.
   const int64_t to = from == 0 ? 1 : std::clamp<int64_t>(smaller, 1, from);
   if (keeps_last) {
@@ -246,12 +248,12 @@ void change_type(Block& block, DType from, DType to, const std::set<Name>& spare
 
 std::span<const ProgramPass> data_passes() {
   static constexpr auto kPasses = std::to_array<ProgramPass>({
+      {"simplify types", count_dtype_changes, simplify_dtype, false},
       {"scale down", count_scalings, scale_down, false},
       {"lower starts", count_start_changes, lower_start, false},
       {"shrink extents", count_extent_changes, shrink_extent, false},
       {"cut the middle", count_middle_cuts, cut_middle, false},
       {"remove axes", count_axes, remove_axis, false},
-      {"simplify types", count_dtype_changes, simplify_dtype, false},
       {"simplify data", count_values, simplify_data, true},
   });
   return kPasses;

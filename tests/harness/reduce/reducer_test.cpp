@@ -301,6 +301,22 @@ TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
                   ". = input i32\\[33\\] seed=1\nz = scan . axis=0 with=add\noutput z\n"));
 }
 
+TEST(Reducer, ItFindsTheLeastSizeThatFailsInFewCandidates) {
+  const Capabilities backend = every_capability();
+  for (const int64_t least : {40, 117, 700, 3000}) {
+    std::set<std::string> tried;
+    Double runtime([&](const Program& program) {
+      tried.insert(print_program(program));
+      const bool fails = has_op(program, Op::Reverse) && extents_in(program.statements)[0] >= least;
+      return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+    });
+    Rig rig(runtime, backend, case_of("x = input i32[5000] seed=1\ny = reverse x\noutput y"));
+    rig.reducer.shrink();
+    EXPECT_EQ(extents_in(rig.reducer.best().program.statements)[0], least);
+    EXPECT_LT(tried.size(), 80) << least;
+  }
+}
+
 TEST(Reducer, ANurseryOrACapThatOnlyCausesACollectionIsSpelledOut) {
   Sim sim({"early-release"});
   for (const std::string setting : {"nursery 8KiB\n", "cap 8KiB\n"}) {
