@@ -152,7 +152,10 @@ class ProgramWriter {
     if (settings.nursery) {
       return {"+RTS", fmt::format("-A{}", std::max<uint64_t>(*settings.nursery, 32768))};
     }
-    return settings.cap && !settings.lazy_gc ? Names{} : Names{"+RTS", "-A64m"};
+    if (settings.cap) {
+      return settings.lazy_gc ? Names{"+RTS", "-A64m"} : Names{};
+    }
+    return {"+RTS", "-A512m"};
   }
 
   bool preloads() const {

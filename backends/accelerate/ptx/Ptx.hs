@@ -108,6 +108,8 @@ upload target preload Owner {..} input storage@(Storage single buffer bytes) sou
   | external input,
     bytes > 0,
     SingleArrayDict <- singleArrayDict single = do
+    -- If the program returns this very array, Accelerate hands back the host's copy.
+    copyIn input storage source
     block <- CUDA.mallocArray bytes
     modifyIORef lent (block :)
     unsafeUseAsCString source $ \from -> CUDA.pokeArray bytes from block

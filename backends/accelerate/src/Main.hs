@@ -144,6 +144,8 @@ run device note payload (Compiled _ execute, stress@Stress {..}) = do
     withNursery = bracket_ (resize (fromMaybe unstressed nursery)) (resize usual)
     -- A collection that the case has not asked for would be stress that no reducer can remove.
     -- Only a cap needs them, because there the question is whether GHC's usual ones suffice.
-    unstressed = if isJust cap && not lazyCollector then usual else 64 * usual
+    unstressed
+      | isJust cap = if lazyCollector then 64 * usual else usual
+      | otherwise = 512 * usual
     usual = 1024 * 1024
     resize bytes = setNursery (fromIntegral (bytes :: Int)) >> performMinorGC
