@@ -1,5 +1,6 @@
 """Starts PyTorch for the workers torch and torch-compile."""
 
+import importlib
 import os
 
 import torch
@@ -70,6 +71,10 @@ class TorchRuntime(Runtime):
 def check_compiler(device: str) -> None:
     """A toolchain that does not work is the environment's fault, and no finding."""
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    # Inductor builds a probe for each of the CPU's instruction sets, and loads each in a Python
+    # that imports PyTorch anew, which is two thirds of a worker's start. Loading the kernel below
+    # shows the same.
+    importlib.import_module("torch._inductor.cpu_vec_isa").VecISA._avx_py_load = ""
     try:
         torch.compile(lambda x: x + 1, fullgraph=True)(torch.zeros(3, device=device))
     except Exception as error:
