@@ -9,11 +9,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 PYTHON = os.environ.get("GPUFUZZ_PYTHON", "python3")
-SAMPLED_CASES = 300
+SAMPLED_CASES = 1000
 OP = re.compile(r"^ *\w[\w ]* = (?!input |loop )", re.MULTILINE)
 
 Cores = Sequence[int]
@@ -70,17 +71,19 @@ def ops_in_a_case(build: Build, flags: Sequence[str], cases: int) -> float:
         )
         python.chmod(0o700)
         variables = {"GPUFUZZ_PYTHON": str(python), "PYTHON": PYTHON, "HELLO": str(hello)}
-        printed = (
-            output_of([build.program, "gen", *flags, "--index", str(index)], (), **variables)
-            for index in range(min(cases, SAMPLED_CASES))
-        )
-        return statistics.fmean(len(OP.findall(case)) for case in printed)
+
+        def ops_in(index: int) -> int:
+            command: list[str | Path] = [build.program, "gen", *flags, "--index", str(index)]
+            return len(OP.findall(output_of(command, (), **variables)))
+
+        first = ops_in(0)  # This records the hello.
+        with ThreadPoolExecutor() as pool:
+            return statistics.fmean([first, *pool.map(ops_in, range(1, min(cases, SAMPLED_CASES)))])
 
 
 @dataclasses.dataclass(frozen=True)
 class Rate:
     ops: float  # Of distinct programs, in a second.
-    cases: float
     fresh_share: float | None  # Of the workers' time. The first release did not measure it.
 
 
@@ -91,5 +94,7 @@ def default_rate(build: Build, backend: str, seconds: int, cores: Cores, *more: 
     with tempfile.TemporaryDirectory() as folder:
         summary = campaign(build, flags + limits, cores, Path(folder) / "out")
     cases, spent = summary["cases"], summary.get("time_spent")
+    new = [finding["id"] for finding in summary["findings"] if not finding["known"]]
+    print(build.checkout, backend, f"{cases} cases, new: {new}", spent, file=sys.stderr)
     share = spent and (spent["compile"] + spent["search"]) / sum(spent.values())
-    return Rate(cases * ops_in_a_case(build, flags, cases) / seconds, cases / seconds, share)
+    return Rate(cases * ops_in_a_case(build, flags, cases) / seconds, share)

@@ -15,7 +15,7 @@ def bugs_listed(before: Build, backend: str) -> list[Path]:
 
 
 def times_found(
-    build: Build, flags: list[str], cores: Cores, bugs: list[Path]
+    build: Build, flags: list[str], bugs: list[Path], cores: Cores
 ) -> tuple[dict[str, float], list[float]]:
     """Returns when each bug first failed, and how long each finding took to reduce."""
     first: dict[str, float] = {}

@@ -2,6 +2,7 @@
 """Prints the table of docs/figures.md: default campaigns beside those of an earlier release."""
 
 import argparse
+import functools
 import os
 import statistics
 import sys
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from campaigns import PYTHON, THIS, Build, Cores, campaign, default_rate, output_of
+from campaigns import PYTHON, THIS, Build, Cores, Rate, campaign, default_rate, output_of
 from rediscovery import bugs_listed, times_found
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -34,25 +35,31 @@ def row(what: str, ours: float, other: str, theirs: float, unit: str = "/s") -> 
     return what, texts[0], f"{other}: {texts[1]}", f"{ours / theirs:.2f}"
 
 
-def on_both(given: argparse.Namespace, measure: Callable[[Build, Cores], Result]) -> list[Result]:
-    """Measures both builds: on a GPU in turn, and else at once, on half of the cores each."""
-    builds, half = [THIS, given.before], len(CORES) // 2
-    if given.device == "cuda" or half == 0:
-        return [measure(build, CORES) for build in builds]
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(measure, builds, [CORES[:half], CORES[half : 2 * half]]))
+def side_by_side(tasks: list[Callable[[Cores], Result]]) -> list[Result]:
+    """Runs as many at once as there are cores for, each on equally many cores of its own."""
+    lanes = min(len(tasks), len(CORES))
+    each = len(CORES) // lanes
+
+    def work(lane: int) -> list[Result]:
+        return [task(CORES[lane * each : (lane + 1) * each]) for task in tasks[lane::lanes]]
+
+    with ThreadPoolExecutor(lanes) as pool:
+        done = list(pool.map(work, range(lanes)))
+    return [done[i % lanes][i // lanes] for i in range(len(tasks))]
 
 
 def rediscovery_on(given: argparse.Namespace, backend: str) -> Rows:
-    bugs = bugs_listed(given.before, backend)
-
-    def measure(build: Build, cores: Cores) -> list[tuple[dict[str, float], list[float]]]:
-        flags = ["--backend", backend, "--time", f"{given.seconds}s", "--seed"]
-        return [times_found(build, [*flags, str(seed)], cores, bugs) for seed in SEEDS]
-
-    if not bugs:
+    if not (bugs := bugs_listed(given.before, backend)):
         return
-    both = on_both(given, measure)
+    flags = ["--backend", backend, "--time", f"{given.seconds}s", "--seed"]
+    campaigns = side_by_side(
+        [
+            functools.partial(times_found, build, [*flags, str(seed)], bugs)
+            for seed in SEEDS
+            for build in (THIS, given.before)
+        ]
+    )
+    both = campaigns[0::2], campaigns[1::2]
     print(backend, *both, sep="\n", file=sys.stderr)
     # A bug that a campaign misses counts as its whole time.
     ours, theirs = (
@@ -77,7 +84,12 @@ def rediscovery(given: argparse.Namespace) -> Rows:
 
 
 def rate_on(given: argparse.Namespace, backend: str) -> tuple[str, ...]:
-    ours, theirs = on_both(given, lambda b, cores: default_rate(b, backend, given.seconds, cores))
+    """On a GPU the builds run in turn, so that each has the card to itself."""
+    tasks: list[Callable[[Cores], Rate]] = [
+        functools.partial(default_rate, build, backend, given.seconds)
+        for build in (THIS, given.before)
+    ]
+    ours, theirs = [t(CORES) for t in tasks] if given.device == "cuda" else side_by_side(tasks)
     what = f"`{backend}`: ops checked, with {ours.fresh_share:.0%} of the time on fresh cases"
     return row(what, ours.ops, "Before", theirs.ops)
 
@@ -88,13 +100,16 @@ def rates(given: argparse.Namespace) -> Rows:
 
 def baselines(given: argparse.Namespace) -> Rows:
     backend, script = f"torch:{given.device}", Path(__file__).with_name("baselines.py")
-    ours = default_rate(THIS, backend, given.seconds, CORES).ops
+    theirs = {}
     for title, way in (("A random loop", "random"), ("Hypothesis", "hypothesis")):
         command: list[str | Path] = [PYTHON, script, way, given.device]
-        with ThreadPoolExecutor(len(CORES)) as pool:
-            printed = pool.map(output_of, [command] * len(CORES), ([core] for core in CORES))
-        what = f"`{backend}` on {len(CORES)} cores: ops checked"
-        yield row(what, ours, f"{title} on each core", sum(map(float, printed)))
+        printed = side_by_side([functools.partial(output_of, command)] * len(CORES))
+        theirs[f"{title} on each core"] = sum(map(float, printed))
+    alike = ["--family", "lifetime", "--stress", "none", *SIZES]
+    for programs, flags in (("by default", []), ("in programs like theirs", alike)):
+        ours = default_rate(THIS, backend, given.seconds, CORES, *flags).ops
+        what = f"`{backend}` on {len(CORES)} cores: ops checked {programs}"
+        yield from (row(what, ours, title, rate) for title, rate in theirs.items())
 
 
 def builtin_backend(given: argparse.Namespace) -> str:
