@@ -6,6 +6,7 @@
 
 #include "generators/family_generator.h"
 #include "generators/neighbours.h"
+#include "generators/packing.h"
 #include "generators/recipes/recipes.h"
 #include "generators/stress_plan.h"
 
@@ -37,8 +38,7 @@ std::vector<WeightedFamily> weighted_families(const GeneratorOptions& options) {
     }
     const bool by_default = !family.opt_in && (options.recipes || family.name != kRecipesFamily);
     if (runs && (named || (options.families.empty() && by_default))) {
-      const int boost = family.packing == Packing::ForCompilers && options.backend.pack > 0 ? 6 : 1;
-      choices.insert(choices.end(), family.weight * boost,
+      choices.insert(choices.end(), weight_on(options.backend, family),
                      {family.name, family_generator(family, options)});
     }
   }

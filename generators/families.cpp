@@ -190,20 +190,23 @@ Program build_churn(Random& random, const GeneratorOptions& options) {
   return builder.finish();
 }
 
+constexpr Packing kEverywhere{.for_compilers = true, .interleaved = true};
+
 constexpr auto kFamilies = std::to_array<Family>({
-    {"dag", 160, has_add, build_dag, {}, Packing::ForCompilers},
-    {"grad", 80, has_gradients, build_grad, {}, Packing::ForCompilers},
+    {"dag", 160, has_add, build_dag, {}, kEverywhere},
+    {"grad", 100, has_gradients, build_grad, {}, kEverywhere},
     {"gmm", 20, has_gmm, build_gmm, {}},
-    {"lifetime", 120, has_add, build_lifetime, kLifetimeStress, Packing::OnRequest},
+    {"lifetime", 120, has_add, build_lifetime, kLifetimeStress, {.interleaved = true}},
     {"pressure", 20, has_loops, build_pressure, {Stress::Evict, Stress::SmallHeap}},
-    {"alias", 90, has_aliases, build_alias, kLifetimeStress, Packing::ForCompilers},
-    {kRecipesFamily, 30, has_aliases, build_recipe, kLifetimeStress, Packing::ForCompilers},
-    {"chain", 400, has_chains, build_chain, {}, Packing::ForCompilers},
-    {"layers", 50, has_layers, build_layers, {}, Packing::ForCompilers},
+    {"alias", 140, has_aliases, build_alias, kLifetimeStress, kEverywhere},
+    {kRecipesFamily, 30, has_aliases, build_recipe, kLifetimeStress, kEverywhere},
+    {"chain", 400, has_chains, build_chain, {}, kEverywhere},
+    // Beside a program with a gradient, a deep stack could not be judged op by op.
+    {"layers", 50, has_layers, build_layers, {}, {.for_compilers = true}},
     {"churn", 8, has_pool_to_crowd, build_churn, kCrowdingStress},
-    {"extreme", 60, has_add, build_extreme, {}, Packing::ForCompilers},
+    {"extreme", 60, has_add, build_extreme, {}, kEverywhere},
     {"large", 1, has_add, build_large, {}},
-    {"huge", 1, has_room_for_huge, build_huge, {}, Packing::Never, true},
+    {"huge", 1, has_room_for_huge, build_huge, {}, {}, true},
 });
 
 }  // namespace
@@ -216,33 +219,6 @@ Names family_names() {
     names.emplace_back(family.name);
   }
   return names;
-}
-
-Program build_packed(const Family& family, Random& random, const GeneratorOptions& options) {
-  Program packed = family.build(random, options);
-  const bool unasked =
-      family.packing == Packing::ForCompilers && options.backend.pack > 0 && !options.statements;
-  if (options.pack ? family.packing == Packing::Never || options.pack == 1 : !unasked) {
-    return packed;
-  }
-  const auto size =
-      options.pack ? SIZE_MAX : static_cast<size_t>(random.between(1, options.backend.pack));
-  const auto end = static_cast<char>(options.pack ? 'a' + *options.pack - 1 : 'z' + 1);
-  Block& block = packed.statements;
-  for (char letter = 'a'; block.size() < size && letter < end; ++letter) {
-    Block more = family.build(random, options).statements;
-    for_each_name(more, [&](Name& name) { name += letter; });
-    block.insert(block.end(), more.begin(), more.end());
-  }
-  // The outputs come last, where they do not keep a compiler from seeing all of it at once.
-  const auto gradients =
-      std::stable_partition(block.begin(), block.end(), [](const Statement& each) {
-        return !each.is<Output>() &&
-               !(each.is<Compute>() && each.as<Compute>()->op == Op::Gradient);
-      });
-  std::stable_partition(gradients, block.end(), is_value_statement);
-  validate(packed);
-  return packed;
 }
 
 bool wants_huge(const GeneratorOptions& options) {

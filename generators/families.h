@@ -8,11 +8,11 @@
 
 namespace gpufuzz {
 
-/// When several of a family's programs share a case.
-enum class Packing : uint8_t {
-  Never,
-  OnRequest,
-  ForCompilers,  ///< Also unasked, since its programs test them.
+/// Where several of a family's programs share a case without being asked for. A family that can be
+/// interleaved can be packed on any backend, if --pack asks for that.
+struct Packing {
+  bool for_compilers = false;  ///< See Capabilities::pack.
+  bool interleaved = false;    ///< See Capabilities::interleave.
 };
 
 /// One kind of program.
@@ -22,13 +22,9 @@ struct Family {
   bool (*runs_on)(const Capabilities&);
   Program (*build)(Random&, const GeneratorOptions&);  ///< Validated, and without stress.
   StressModes favourite;                               ///< What it was made to be run under.
-  Packing packing = Packing::Never;
+  Packing packing;
   bool opt_in = false;  ///< It runs only if it is named.
 };
-
-/// One program of the family; where the options or the backend ask for that, several independent
-/// ones.
-Program build_packed(const Family& family, Random& random, const GeneratorOptions& options);
 
 /// Whether the options ask for huge arrays, which leave no room for a second worker.
 bool wants_huge(const GeneratorOptions& options);

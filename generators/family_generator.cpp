@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "generators/neighbours.h"
+#include "generators/packing.h"
 #include "generators/passes/chunks.h"
 #include "generators/passes/passes.h"
 #include "generators/stress_plan.h"

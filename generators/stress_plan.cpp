@@ -105,10 +105,18 @@ void choose_calls(Plan& plan) {
   for (const auto& [group, calls] : plan.backend.calls) {
     chosen[group] = calls.empty() || plan.random.chance(0.4) ? "" : plan.random.pick(calls);
   }
+  // Some calls for a transfer make the host wait. That ends the stalls of all interleaved programs
+  // and costs a turn on the GPU, so together they get as many such calls as two programs would.
+  const auto programs = plan.backend.interleave > 1
+                            ? std::ranges::count_if(plan.program.statements, &Statement::is<Output>)
+                            : 1;
+  const double of_transfers = 2 / static_cast<double>(std::max<int64_t>(programs, 2));
   for_each_statement(plan.program.statements, [&](Statement& statement) {
     // Another call may build an index for each element, for which a huge array leaves no room.
     const bool huge = statement.is<Compute>() && is_huge(statement.as<Compute>()->type);
-    if (std::string* via = via_of(statement); via != nullptr && !huge && plan.random.chance(0.8)) {
+    const double share = 0.8 * (statement.is<Compute>() ? 1 : of_transfers);
+    if (std::string* via = via_of(statement);
+        via != nullptr && !huge && plan.random.chance(share)) {
       *via = chosen[call_group_of(statement)];
     }
   });

@@ -55,6 +55,9 @@ struct MemoryModel {
   uint64_t call_arrays = 0;
 };
 
+/// The most programs that a user or a worker may ask for in one case.
+constexpr uint64_t kMostPacked = 16;
+
 /// What a worker declares when it starts.
 struct Capabilities {
   std::string name;
@@ -94,6 +97,9 @@ struct Capabilities {
   /// Where each compilation has a fixed cost: up to this many value statements of independent
   /// programs are packed into one case.
   int64_t pack = 0;
+  /// Where each wait for the device has a fixed cost, because processes take turns on a GPU: up to
+  /// this many independent programs run side by side in one case, and share its stalls and waits.
+  int64_t interleave = 1;
   uint64_t huge_bytes = 0;    ///< What the huge arrays of a case may add up to.
   bool keeps_memory = false;  ///< Its pool never shrinks, so a huge case needs a fresh worker.
   Duration prepare_deadline = std::chrono::seconds(60);

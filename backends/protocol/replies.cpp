@@ -63,6 +63,7 @@ Json reply_json(const Capabilities& declared) {
           {"in_flight", declared.in_flight},
           {"rounds", declared.rounds},
           {"pack", declared.pack},
+          {"interleave", declared.interleave},
           {"huge_bytes", declared.huge_bytes},
           {"keeps_memory", declared.keeps_memory},
           {"prepare_seconds", Seconds(declared.prepare_deadline).count()},
@@ -207,6 +208,7 @@ Capabilities decode_hello(const Json& json) {
   declared.in_flight = static_cast<size_t>(number_within(json, "in_flight", 1, 1, 64));
   declared.rounds = static_cast<uint64_t>(number_within(json, "rounds", 1, 1, 10'000));
   declared.pack = static_cast<int64_t>(number_within(json, "pack", 0, 0, 1000));
+  declared.interleave = static_cast<int64_t>(number_within(json, "interleave", 1, 1, kMostPacked));
   declared.huge_bytes = bytes_under(json, "huge_bytes");
   declared.keeps_memory = json.value("keeps_memory", false);
   declared.prepare_deadline = seconds_under(json, "prepare_seconds", declared.prepare_deadline);

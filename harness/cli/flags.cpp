@@ -12,7 +12,6 @@ namespace {
 
 /// A generated case holds up to about 4 times its inputs' elements for each statement.
 constexpr uint64_t kMostElements = 1 << 20;
-constexpr uint64_t kMostPacked = 16;
 constexpr uint64_t kMostStatements = 10'000;
 constexpr uint64_t kMostSize = limits::kCaseElements / 8;
 

@@ -152,9 +152,11 @@ Pass<Case> CaseCandidates::opening(
 Candidates<Case>::Passes CaseCandidates::openings() const {
   const bool compiles = backend().pack > 0;
   Passes passes;
+  if (compiles || backend().interleave > 1) {
+    passes.push_back(opening("unpack", unpacked));
+  }
   // Each candidate costs a compilation, so the likeliest large steps come first.
   if (compiles) {
-    passes.push_back(opening("unpack", unpacked));
     passes.push_back(opening("remove all stress", [](const Best<Case>& best) {
       return std::vector(best.rate >= 1 ? 1 : 0,
                          without(best.candidate.program, Features::all() - kSpellings));

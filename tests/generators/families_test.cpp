@@ -186,6 +186,39 @@ TEST(Generators, PackedCasesAreValidAndKeepTheirOutputsLast) {
   EXPECT_GT(most_outputs, 3);
 }
 
+TEST(Generators, InterleavedProgramsAreAllUnderWayInTheMiddleOfTheirCase) {
+  GeneratorOptions options{every_capability(), {"lifetime"}, {}};
+  options.backend.interleave = 8;
+  const CaseSource source(options, 1);
+  std::set<size_t> sizes;
+  for (uint64_t index = 0; index < 60; ++index) {
+    const Case generated = source(index).generated;
+    ASSERT_EQ(validity(generated, options.backend), "");
+    std::string programs;  // A name ends with its program's letter, except in the first.
+    for (const Statement& statement : generated.program.statements) {
+      for (const Value& value : values_defined(statement)) {
+        programs += std::max(value.name.back(), '9');
+      }
+    }
+    const std::set all(programs.begin(), programs.end());
+    const auto middle = programs.begin() + std::ssize(programs) / 2;
+    EXPECT_EQ(std::set(programs.begin(), middle), all) << programs;
+    EXPECT_EQ(std::set(middle, programs.end()), all) << programs;
+    sizes.insert(all.size());
+  }
+  EXPECT_THAT(sizes, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
+}
+
+TEST(Generators, DeepStacksOfLayersAreNotInterleaved) {
+  GeneratorOptions options{every_capability(), {"layers"}, {}};
+  const CaseSource alone(options, 1);
+  options.backend.interleave = 8;
+  const CaseSource interleaving(options, 1);
+  for (uint64_t index = 0; index < 10; ++index) {
+    EXPECT_EQ(interleaving(index).generated, alone(index).generated);
+  }
+}
+
 TEST(Generators, RecipesCanBeLeftOut) {
   for (const bool recipes : {true, false}) {
     const CaseSource source({.backend = basic_capabilities(), .recipes = recipes}, 1);

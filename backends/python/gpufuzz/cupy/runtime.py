@@ -1,10 +1,14 @@
 """Starts CuPy."""
 
+import os
+
 from gpufuzz.core.protocol import Json, UnavailableError
 from gpufuzz.core.runtime import Runtime
 from gpufuzz.core.stream_writer import MOST_OF_THE_CARD, Options
 from gpufuzz.core.translator import Executable
 
+# Parsing the same headers is much of each kernel's compilation. CuPy reads this when imported.
+os.environ.setdefault("CUPY_NVRTC_USE_PCH", "1")
 try:
     import cupy as cp
 
@@ -21,6 +25,7 @@ class CupyRuntime(Runtime):
         self.names |= {f"s{stream}": cp.cuda.Stream(non_blocking=True) for stream in streams}
         self.pool = cp.get_default_memory_pool()
         self.pool.set_limit(fraction=MOST_OF_THE_CARD)
+        self.usual_limit = self.pool.get_limit()  # A fraction takes a slow call of the driver.
 
     def describe(self) -> Json:
         toolkit = cp.cuda.runtime.runtimeGetVersion()
@@ -40,7 +45,7 @@ class CupyRuntime(Runtime):
 
     def tidy_up(self, program: Executable) -> None:
         if program.cap is not None:
-            self.pool.set_limit(fraction=MOST_OF_THE_CARD)
+            self.pool.set_limit(self.usual_limit)
         if program.has_huge:
             self.pool.free_all_blocks()
 

@@ -78,8 +78,9 @@ class TorchWriter(Writer):
                 "footprint": 1536 * MEBIBYTE,
             }
         if options.runtime == "torch":
-            declared |= {"in_flight": 64 if options.on_gpu else 16, "gpu_jobs": 8}
-            declared["op_by_op"] = True
+            declared |= {"op_by_op": True, "in_flight": 16}
+            if options.on_gpu:
+                declared |= {"in_flight": 64, "gpu_jobs": 8, "interleave": 16}
         else:
             declared |= {"rounds": 8, "pack": 40, "run_seconds": 600, "gpu_jobs": 16}
             declared["reassociates"] = True
