@@ -1,5 +1,6 @@
 #include "harness/triage/stages.h"
 
+#include "generators/passes/boosts.h"
 #include "harness/triage/known/generalise.h"
 #include "program/files.h"
 #include "program/parse.h"
@@ -11,6 +12,7 @@ namespace {
 /// How long to try to make a failure happen again before it counts as unrepeatable.
 constexpr Duration kConfirmTime = std::chrono::seconds(20);
 constexpr int64_t kRunsWithHistory = 3;
+constexpr int64_t kRunsOfAimedStall = 2;  ///< The first may wait for kernels to load.
 
 class Stages {
  public:
@@ -56,9 +58,35 @@ class Stages {
   std::string long_history_id() const { return name_of(symptom_.kind) + "-long-history"; }
   Tester tester() const { return {subject_, symptom_, shrinking_, overtime_}; }
 
+  Tester brief_tester() const {
+    return {subject_, symptom_, setting_.last_shrinking.extended(overtime_).within(kConfirmTime)};
+  }
+
+  /// A run may lose a race by luck, while its stalls are elsewhere. If another stall makes the
+  /// case fail, `candidate` gets that stall.
+  std::optional<Tally> confirm_by_aiming(Case& candidate) const {
+    const Tester brief = brief_tester();
+    Case aimed = candidate;
+    for (Program& program : aimed_stalls(candidate.program, subject_.backend())) {
+      if (brief.expired() || interrupted()) {
+        break;
+      }
+      aimed.program = std::move(program);
+      const auto experiment = subject_.prepare(aimed);
+      const Tally tried = brief.first_failure(*experiment, kRunsOfAimedStall);
+      if (tried.fails == 0 || setting_.matcher.could_explain(aimed, tried.failure, 0)) {
+        continue;
+      }
+      if (auto tally = brief.confirm(*experiment)) {
+        candidate = std::move(aimed);
+        return tally;
+      }
+    }
+    return std::nullopt;
+  }
+
   std::optional<Repro> confirm() {
-    const Tester brief(subject_, symptom_,
-                       setting_.last_shrinking.extended(overtime_).within(kConfirmTime));
+    const Tester brief = brief_tester();
     Case candidate = suspect_.left.program;
     std::optional<Tally> tally;
     const auto try_alone = [&] { tally = brief.confirm(*subject_.prepare(candidate)); };
@@ -69,6 +97,9 @@ class Stages {
     }
     if (tally && is_worn_out(*tally)) {
       tally.reset();
+    }
+    if (!tally && symptom_.kind == Kind::Mismatch) {
+      tally = confirm_by_aiming(candidate);
     }
     if (const auto past = tally || suspect_.left.failure.killed || interrupted()
                               ? std::vector<Program>()

@@ -77,6 +77,15 @@ TEST_F(Blindness, ALostCaseIsKeptAndCountedInEveryReport) {
   }
 }
 
+TEST_F(Blindness, ARaceThatWasLostByLuckGetsAStallThatRepeatsIt) {
+  const Night lucky =
+      night("--seed 1 --cases 5 --elements 8 --stress none" + buggy("races ignores-stalls"));
+  ASSERT_EQ(lucky.status, 1) << lucky.out << lucky.err;
+  const nlohmann::json& finding = lucky.summary["findings"][0];
+  EXPECT_EQ(finding["fails"], 20);
+  EXPECT_THAT(finding["signature"].get<std::string>(), HasSubstr("stress=[stall]"));
+}
+
 TEST_F(Blindness, AnInterruptedRunIsAnErrorInJunit) {
   const Running campaign(folder, gpufuzz_command("--backend builtin:sim --time 1h --out o"));
   ASSERT_TRUE(eventually([&] {

@@ -103,6 +103,11 @@ def run(statements: list[Any], inputs: Any) -> Any:
     if "tires" in words and runs > 60:
         raise RuntimeError("the pool is exhausted")
     outputs, stress = right_run([s for s in statements if s["op"] != "stall"], inputs)
+    if "races" in words and any(outputs):
+        lucky = not Path("failed-once").exists()
+        Path("failed-once").touch()
+        if lucky or any(s["op"] == "stall" for s in statements):
+            outputs = bytes(len(outputs))
     return outputs, stress
 
 
