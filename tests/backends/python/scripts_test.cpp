@@ -87,6 +87,8 @@ TEST_F(Scripts, ExportsOfGeneratedCasesPass) {
     for (const char* op : {"log1p", "atanh"}) {
       backend.dtypes_of(parse_named<Op>(op)).erase(DType::F64);  // See corpus/jax/log1p.case.
     }
+    // A case of more programs may be past the size that an export spells out.
+    backend.interleave = std::min<int64_t>(backend.interleave, 4);
     const CaseSource source({backend}, 2);
     for (int i = 0; i < count; ++i) {
       const std::string lines = print_program(source(i).generated.program);
