@@ -168,7 +168,8 @@ size_t Target::default_jobs() const {
   // Half of the cores generate cases, unless the workers compile, and half of the free memory is
   // left to the card's other users.
   const size_t fitting = 1 + capabilities_.free_memory / 2 / capabilities_.footprint;
-  const size_t cores = usable_cores() / (capabilities_.rounds > 1 ? 1 : 2);
+  const bool compiles = capabilities_.pack > 0 || capabilities_.rounds > 1;
+  const size_t cores = usable_cores() / (compiles ? 1 : 2);
   const size_t each = std::min({cores / places_.size(), fitting, capabilities_.gpu_jobs});
   return std::max<size_t>(each, 1) * places_.size();
 }
