@@ -24,7 +24,8 @@ struct Accuracy {
   /// An error on top of the ULPs that does not shrink with the result, as that of a tanh which is
   /// computed as 2 sigmoid(2x) - 1.
   std::map<std::pair<Op, DType>, double> absolute;
-  bool finite_math = false;  ///< It may ignore NaN and the infinities, as fast_math does too.
+  bool finite_math = false;       ///< It may ignore NaN and the infinities, as fast_math does too.
+  bool rounded_products = false;  ///< In wide sums, each product may be rounded to the half type.
 
   /// CUDA and glibc both promise 2 ULPs of the rounded result, so 2.5 of the true one.
   static constexpr double kUsualUlps = 3;

@@ -126,6 +126,8 @@ Array Interpreter::evaluate_gradient(const Compute& gradient,
   constexpr double kOtherFormulas = 4;
   Interpreter backward = *this;
   backward.accuracy_.reassociates = true;
+  // It may take a matrix product as an elementwise one and a sum.
+  backward.accuracy_.rounded_products = true;
   backward.accuracy_.steps = kOtherFormulas;
   try {
     const BackwardPass pass = backward_pass(before, gradient);

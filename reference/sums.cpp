@@ -19,8 +19,7 @@ Array with_sum(const Call& call, Body body) {
   const Rounding adding(wide ? traits_of(dtype).computed_in : dtype, call.compute.op,
                         call.accuracy);
   const Rounding storing(dtype, Op::Cast, call.accuracy);
-  // A backward pass may take a matrix product as an elementwise one and a sum.
-  body(result, RealSum(adding, wide && call.accuracy.steps > 1 ? storing : adding));
+  body(result, RealSum(adding, wide && call.accuracy.rounded_products ? storing : adding));
   for (int64_t i = 0; wide && i < result.size(); ++i) {
     result.set(i, storing.convert(result.ball(i)));
   }

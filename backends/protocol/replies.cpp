@@ -47,6 +47,7 @@ Json reply_json(const Capabilities& declared) {
           {"finite_math", declared.accuracy.finite_math},
           {"reassociates", declared.accuracy.reassociates},
           {"wide_sums", declared.accuracy.wide_sums.names()},
+          {"rounded_products", declared.accuracy.rounded_products},
           {"contract", name_of(declared.memory.contract)},
           {"overhead", declared.memory.overhead},
           {"granule", declared.memory.granule},
@@ -157,6 +158,7 @@ Accuracy decode_accuracy(const Json& json) {
     accuracy.ulps[parse_named<Op>(entry.key())] =
         number_within(ulps, entry.key().c_str(), 0, 0.5, 1024);
   }
+  accuracy.rounded_products = json.value("rounded_products", false);
   accuracy.finite_math = json.value("finite_math", false);
   accuracy.absolute = decode_absolute_errors(json.value("absolute_error", Json::object()));
   return accuracy;

@@ -46,6 +46,19 @@ TEST(Halves, ASumIsRoundedOnceOnlyWhereTheBackendSaysSo) {
   EXPECT_EQ(output_under(composite, {.wide_sums = {parse_named<Op>("nan_sum")}}).radius(0), 0);
 }
 
+TEST(Halves, EachProductOfAWideSumIsRoundedOnlyWhereTheBackendSaysSo) {
+  // The products 1025 * 3 and -1024 * 3 add up to 3, but the first is no f16.
+  for (const std::string call :
+       {"b = fill f16[1,2,1] 3\ny = matmul a b", "b = fill f16[1,1,2] 3\ny = row_products a b"}) {
+    const std::string lines = "a = input f16[1,1,2] values=[1025,-1024]\n" + call;
+    EXPECT_FALSE(accepts(output_under(lines, {.wide_sums = Ops::all()}), 0, {.real = 4}));
+    const Array y = output_under(lines, {.wide_sums = Ops::all(), .rounded_products = true});
+    EXPECT_TRUE(accepts(y, 0, {.real = 3}));
+    EXPECT_TRUE(accepts(y, 0, {.real = 4}));
+    EXPECT_FALSE(accepts(y, 0, {.real = 8}));
+  }
+}
+
 TEST(Halves, ABackwardPassMayRoundEachProductOfAWideSum) {
   // The products 1025 * 3 and -1024 * 3 add up to 3, but the first is no f16.
   const Array y = output_under(

@@ -41,6 +41,8 @@ class JaxWriter(Writer):
         }
         if options.on_gpu:
             declared["keeps_memory"] = True
+            # XLA turns the product of a matrix and a vector into a multiplication and a sum.
+            declared["rounded_products"] = True
             declared["hints"].append("pinned")
             declared["stress"].append("evict")
             declared |= {"driver_stress": ["stall", "poison"], "footprint": 1024 * MEBIBYTE}
