@@ -62,6 +62,7 @@ class CudaDevice final : public Device {
     declared.versions["toolkit"] = dotted(CUDART_VERSION);
     declared.footprint = 768 << 20;  // A context on a large card, and the pools.
     declared.gpu_jobs = 1;
+    declared.in_flight = 64;  // The GPU waits between two batches.
     // Other processes take turns on the card, and their stalls can delay this one's work.
     declared.run_deadline = std::chrono::seconds(2);
     declared.idle_deadline =

@@ -74,10 +74,12 @@ void WorkerRunner::warm_up(const Trial& trial, uint64_t run) {
 }
 
 bool WorkerRunner::has_room_for(const Trial& trial) const {
-  const bool stands_alone = !trial.warmups().empty() || trial.warm_runs() > 0 ||
-                            huge_bytes_of(trial.program().statements) > 0;
+  const auto stands_alone = [&] {
+    return !trial.warmups().empty() || trial.warm_runs() > 0 ||
+           huge_bytes_of(trial.program().statements) > 0;
+  };
   return !worker_ || !worker_->is_busy() ||
-         (!stands_alone && worker_->has_room_for(trial.job(0, 1, false)));
+         (worker_->has_room_for(trial.job(0, 1, false)) && !stands_alone());
 }
 
 void WorkerRunner::submit(const Trial& trial) {

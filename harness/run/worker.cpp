@@ -33,6 +33,12 @@ preload::RunPlan driver_plan(const Settings& settings, StressModes modes) {
   return plan;
 }
 
+/// The library is steered only while the worker is idle, so the cases in flight have one plan.
+bool can_share_a_plan(const Settings& one, const Settings& other, StressModes modes) {
+  return (!modes.has(Stress::Poison) || one.poison == other.poison) &&
+         (!modes.has(Stress::Evict) || (!one.cap && !other.cap));
+}
+
 }  // namespace
 
 Worker::Worker(const WorkerSpec& spec)
@@ -43,12 +49,18 @@ Worker::Worker(const WorkerSpec& spec)
   fcntl(log_.get(), F_SETFL, O_APPEND);
   Environment added =
       spec.backend == kOwnWorker ? with_python_kit(spec.environment) : spec.environment;
+  std::string lacks_checker;
   if (is_checked_) {
     try {
       added.merge(preload::race_checker_environment(spec.command.front()));
     } catch (const EnvironmentError& error) {
-      throw BackendMissing(name_ + " cannot be checked: " + error.what());
+      lacks_checker = name_ + " cannot be checked: " + error.what();
+      is_checked_ = false;
     }
+  }
+  // Only its hello tells whether somebody else's worker runs on a GPU, and so needs the checker.
+  if (!lacks_checker.empty() && spec.backend != kOwnWorker) {
+    throw BackendMissing(lacks_checker);
   }
   if (spec.preload) {
     control_ = std::make_unique<preload::Control>(0, is_checked_ ? kRaceTraceBytes : 0);
@@ -87,6 +99,9 @@ Worker::Worker(const WorkerSpec& spec)
     throw EnvironmentError(name_ + " did not say hello on descriptor 4 within 5 minutes");
   } catch (const ProtocolError& error) {
     throw EnvironmentError(name_ + " broke the protocol: " + error.what());
+  }
+  if (!lacks_checker.empty() && !capabilities_.checks_races) {
+    throw BackendMissing(lacks_checker);
   }
   if (capabilities_.shared_memory) {
     arrays_ = SharedArrays::create(arrays);
@@ -156,14 +171,11 @@ bool Worker::has_room_for(const Job& job) const {
   for (const Flying& flying : flying_) {
     sent += flying.job.program.size();
   }
-  // The library's poison and cap are set for one run at a time.
-  const auto is_steered = [&](const Job& other) {
-    const preload::RunPlan plan = driver_plan(other.settings, capabilities_.driver_stress);
-    return plan.poison || plan.cap > 0;
-  };
   return flying_.empty() ||
-         (flying_.size() < capabilities_.in_flight && !is_steered(job) &&
-          !is_steered(flying_.front().job) && sent < channel_->capacity() / 2 && place_for(job));
+         (flying_.size() < capabilities_.in_flight && sent < channel_->capacity() / 2 &&
+          can_share_a_plan(job.settings, flying_.front().job.settings,
+                           capabilities_.driver_stress) &&
+          place_for(job));
 }
 
 void Worker::submit(const Job& job) {

@@ -316,13 +316,6 @@ class Campaign {
     const Verdict& verdict = judged.verdict;
     // Later rounds are further executions of a case that is counted already.
     const uint64_t cases = ready.round == 0 ? 1 : 0;
-    CaseTraits traits;
-    StressModes planned;
-    if (cases > 0) {
-      const Job job = ready.trial.job(0, 1, false);
-      traits = traits_of(ready.trial.program(), ready.index, job.program, job.inputs);
-      planned = modes_of(ready.trial.program());
-    }
     constexpr EnumSet<Kind> kWithoutValues{Kind::Crash, Kind::Hang, Kind::Error, Kind::Oom};
     live_->update([&](Summary& summary) {
       FamilyTotals& family = summary.families[std::string(ready.source.family)];
@@ -337,10 +330,10 @@ class Campaign {
       for (const Stress mode : summary.modes.values()) {
         summary.stress[mode] += verdict.stress[mode];
         summary.stressed_cases[mode] += verdict.stress[mode] > 0 ? cases : 0;
-        sight_.planned_cases[mode] += planned.has(mode) ? cases : 0;
+        sight_.planned_cases[mode] += ready.planned.has(mode) ? cases : 0;
       }
       if (cases > 0) {
-        summary.coverage.add_case(traits, ready.index, options_.shards);
+        summary.coverage.add_case(ready.traits, ready.index, options_.shards);
       }
     });
   }

@@ -10,14 +10,15 @@ ReadyCase CaseMaker::ready(uint64_t index, uint64_t round, const GeneratedCase* 
   auto unsteered = round == 0 && backend.rounds > 1 ? std::optional(made) : std::nullopt;
   std::vector<std::string> avoided = steering.steer(made.generated.program, index);
   Trial trial(made.generated, backend);
-  const double undetermined = round == 0 ? undetermined_share(trial.sharpest()) : 0;
-  return {index,
-          round,
-          std::move(made),
-          std::move(avoided),
-          std::move(trial),
-          undetermined,
-          std::move(unsteered)};
+  ReadyCase ready{index, round, std::move(made), std::move(avoided), std::move(trial)};
+  if (round == 0) {
+    const Job job = ready.trial.job(0, 1, false);
+    ready.undetermined = undetermined_share(ready.trial.sharpest());
+    ready.traits = traits_of(ready.trial.program(), index, job.program, job.inputs);
+    ready.planned = modes_of(ready.trial.program());
+    ready.unsteered = std::move(unsteered);
+  }
+  return ready;
 }
 
 Program CaseMaker::program(uint64_t index, uint64_t round) const {
@@ -55,7 +56,9 @@ void Feed::produce() {
     const uint64_t index = range_.first;
     range_.first += range_.stride;
     Slot& slot = slots_.emplace_back();
+    std::vector<ReadyCase> spent = std::exchange(spent_, {});
     lock.unlock();
+    spent.clear();
     Slot made;
     try {
       made.ready.emplace(maker_.ready(index, 0, nullptr));
@@ -88,6 +91,11 @@ std::optional<ReadyCase> Feed::next() {
     std::rethrow_exception(slot.error);
   }
   return std::move(slot.ready);
+}
+
+void Feed::discard(ReadyCase spent) {
+  const std::lock_guard lock(mutex_);
+  spent_.push_back(std::move(spent));
 }
 
 std::optional<ReadyCase> Rounds::next() {

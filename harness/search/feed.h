@@ -9,6 +9,7 @@
 
 #include "generators/case_source.h"
 #include "harness/triage/known/steering.h"
+#include "reports/coverage.h"
 
 namespace gpufuzz {
 
@@ -25,7 +26,10 @@ struct ReadyCase {
   GeneratedCase source;
   std::vector<std::string> avoided;  ///< The known bugs that it was steered around.
   Trial trial;
+  // What a summary counts. Later rounds have none of it.
   double undetermined = 0;
+  CaseTraits traits;
+  StressModes planned;
   std::optional<GeneratedCase> unsteered;  ///< Of round 0, where further rounds are made from it.
 };
 
@@ -52,6 +56,9 @@ class Feed {
   /// Nothing once the range is used up. Throws what generating the case threw.
   std::optional<ReadyCase> next();
 
+  /// Frees a case on the feed's threads. The thread that serves a fast worker has no time for that.
+  void discard(ReadyCase spent);
+
  private:
   struct Slot {
     std::optional<ReadyCase> ready;
@@ -67,6 +74,7 @@ class Feed {
   std::condition_variable filled_;
   std::condition_variable emptied_;
   std::deque<Slot> slots_;
+  std::vector<ReadyCase> spent_;
   bool closing_ = false;
   std::vector<std::thread> threads_;
 };
@@ -80,6 +88,8 @@ class Rounds {
 
   /// Gives no further round of this case.
   void give_up(uint64_t index);
+
+  void discard(ReadyCase spent) { feed_.discard(std::move(spent)); }
 
  private:
   Feed& feed_;

@@ -41,10 +41,15 @@ void SearchThread::submit(const std::function<bool()>& is_over) {
   if (!finished_.empty() && finished_.back().execution.fate != Execution::Fate::Answered) {
     return;
   }
-  while (!is_over() && !ready_.empty() && runner_.has_room_for(ready_.front().trial)) {
-    runner_.submit(ready_.front().trial);
-    flying_.push_back({std::move(ready_.front()), runner_.generation()});
-    ready_.pop_front();
+  // A case that cannot join this batch is overtaken, unless that could mix up a case's rounds.
+  for (auto next = ready_.begin(); next != ready_.end() && !is_over();) {
+    if (runner_.has_room_for(next->trial)) {
+      runner_.submit(next->trial);
+      flying_.push_back({std::move(*next), runner_.generation()});
+      next = ready_.erase(next);
+    } else {
+      next = backend_.rounds == 1 ? std::next(next) : ready_.end();
+    }
   }
 }
 
@@ -66,6 +71,7 @@ void SearchThread::judge_finished(const std::function<void(Judged&)>& report) {
       ++judged_;
       Judged judged{std::move(sent.ready), std::move(verdict)};
       report(judged);
+      rounds_.discard(std::move(judged.ready));
     }
     history_.emplace_back(index, round);
     if (history_.size() > kRememberedCases) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <list>
 
 #include "harness/run/runner.h"
 #include "harness/search/feed.h"
@@ -48,7 +49,7 @@ class SearchThread {
   WorkerRunner& runner_;
   Rounds rounds_;
   const Capabilities& backend_;
-  std::deque<ReadyCase> ready_;
+  std::list<ReadyCase> ready_;
   std::deque<Sent> flying_;
   std::deque<Sent> finished_;
   History history_;

@@ -40,6 +40,30 @@ TEST(InFlight, ACaseTooLargeForTheSharedMemoryGoesAloneThroughThePipe) {
   EXPECT_EQ(judge(large, 0, execution, sim.target.capabilities()).detail, "");
 }
 
+TEST(InFlight, CasesGoTogetherIfTheLibraryPoisonsThemAlike) {
+  const Scratch folder;
+  const std::string script = folder.write("silent.py", R"(import json, os, struct
+hello = json.dumps({"type": "hello", "protocol": 1, "name": "n", "dtypes": ["i32"], "ops": {},
+                    "shared_memory": True, "in_flight": 8, "stress": ["poison", "evict"],
+                    "driver_stress": ["poison", "evict"]}).encode()
+os.write(4, struct.pack("<IQ", len(hello), 0) + hello)
+while os.read(3, 4096):
+    pass
+)");
+  const Job plain{.id = 1};
+  const Job nan{.id = 2, .settings = {.poison = Marker::Nan}};
+  const Job finite{.id = 3, .settings = {.poison = Marker::Finite}};
+  const Job capped{.id = 4, .settings = {.cap = 1 << 20}};
+  for (const Job* first : {&plain, &nan, &finite, &capped}) {
+    Worker worker({.backend = std::string(kOwnWorker), .command = {"python3", script}});
+    worker.submit(*first);
+    for (const Job* second : {&plain, &nan, &finite, &capped}) {
+      EXPECT_EQ(worker.has_room_for(*second), first == second && first != &capped)
+          << first->id << " and " << second->id;
+    }
+  }
+}
+
 TEST(InFlight, CasesBehindACrashRunOnTheNextWorker) {
   const Scratch folder;
   const Finished campaign = run_gpufuzz(

@@ -56,6 +56,30 @@ TEST(Gpus, WithoutTheVariableTheDriverListsThemAndJobsBoundThem) {
   EXPECT_EQ(read_summary(folder / "o")["gpus"], (Names{"0", "1"}));
 }
 
+TEST(Gpus, AWorkerOnOneIsNotRunUncheckedWhereTheRaceCheckerIsMissing) {
+  const Scratch folder;
+  const Finished run =
+      on_mock_gpus(folder, "CUDA_VISIBLE_DEVICES=0 GPUFUZZ_SANITIZER=none.so", "--races");
+  EXPECT_EQ(run.status, 3);
+  EXPECT_THAT(run.err, HasSubstr("cannot be checked"));
+  EXPECT_THAT(gpus_used(folder), ElementsAre());
+}
+
+TEST(Gpus, WorkersGetHalfOfTheCoresUnlessTheyCompile) {
+  const auto jobs = [](const std::string& declared) {
+    const Scratch folder;
+    const std::string card = R"("footprint": 1, "free_memory": 1 << 30, "gpu_jobs": 64, )";
+    const std::string worker = altered_example(folder, "send(replies, HELLO)",
+                                               "send(replies, HELLO | {" + card + declared + "})");
+    run_gpufuzz(folder, {"--worker", worker, "--cases", "1", "--elements", "8", "--out", "o"},
+                {{"CUDA_VISIBLE_DEVICES", "0"}});
+    return read_summary(folder / "o")["jobs"];
+  };
+  EXPECT_EQ(jobs(""), std::clamp<size_t>(usable_cores() / 2, 1, 64));
+  EXPECT_EQ(jobs(R"("pack": 20)"), std::min<size_t>(usable_cores(), 64));
+  EXPECT_EQ(jobs(R"("rounds": 2)"), std::min<size_t>(usable_cores(), 64));
+}
+
 TEST(Gpus, MigInstancesTakeThePlaceOfTheirCard) {
   const Scratch folder;
   permissions(std::filesystem::path(folder.write("nvidia-smi", R"sh(#!/bin/sh

@@ -96,6 +96,10 @@ TEST(Replay, ARowThatNeedsTheRaceCheckerIsSkippedOnACpu) {
   EXPECT_EQ(replay.status, 0) << replay.out << replay.err;
   EXPECT_THAT(replay.out, HasSubstr("skipped c/checked.case: it needs the race checker"));
   EXPECT_EQ(replay_manifest(folder, rows, {"--worker", worker, "--races"}).status, 2);
+  const Finished without_checker =
+      run_gpufuzz(folder, {"replay", "c", "--worker", worker}, {{"GPUFUZZ_SANITIZER", "none.so"}});
+  EXPECT_EQ(without_checker.status, 0) << without_checker.err;
+  EXPECT_THAT(without_checker.out, HasSubstr("skipped c/checked.case: it needs the race checker"));
 }
 
 TEST(Replay, ItSaysWhenRunsEndInAnAllowedLackOfMemory) {
