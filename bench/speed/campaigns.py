@@ -26,6 +26,7 @@ class Build:
     """A checkout of gpufuzz that has been built in its folder `build`."""
 
     checkout: Path
+    limit: int = 0  # The seconds after which a campaign is interrupted; 0 for never.
 
     @property
     def program(self) -> Path:
@@ -54,7 +55,8 @@ def campaign(build: Build, flags: Sequence[str], cores: Cores, out: Path) -> Sum
     """No campaign finds kernels that another one has compiled."""
     with tempfile.TemporaryDirectory() as cache:
         caches = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"), cache)
-        output_of([build.program, *flags, "--out", out], cores, **caches)
+        limited = ["timeout", "--foreground", "--preserve-status", "--signal=INT", str(build.limit)]
+        output_of([*limited, build.program, *flags, "--out", out], cores, **caches)
     return dict(json.loads((out / "summary.json").read_text()))
 
 

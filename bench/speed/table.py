@@ -56,7 +56,7 @@ def rediscovery_on(given: argparse.Namespace, backend: str) -> Rows:
         [
             functools.partial(times_found, build, [*flags, str(seed)], bugs)
             for seed in SEEDS
-            for build in (THIS, given.before)
+            for build in given.builds
         ]
     )
     both = campaigns[0::2], campaigns[1::2]
@@ -87,7 +87,7 @@ def rate_on(given: argparse.Namespace, backend: str) -> tuple[str, ...]:
     """On a GPU the builds run in turn, so that each has the card to itself."""
     tasks: list[Callable[[Cores], Rate]] = [
         functools.partial(default_rate, build, backend, given.seconds)
-        for build in (THIS, given.before)
+        for build in given.builds
     ]
     ours, theirs = [t(CORES) for t in tasks] if given.device == "cuda" else side_by_side(tasks)
     what = f"`{backend}`: ops checked, with {ours.fresh_share:.0%} of the time on fresh cases"
@@ -161,7 +161,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--backends", nargs="+", help="the default is all of that device")
     parser.add_argument("--seconds", type=int, default=300, help="of each campaign")
+    parser.add_argument(
+        "--limit", type=int, default=0, help="interrupts a campaign that takes more seconds in all"
+    )
     given = parser.parse_args()
+    given.builds = [Build(build.checkout, given.limit) for build in (THIS, given.before)]
     given.backends = given.backends or BACKENDS[given.device]
     print(f"{len(CORES)} cores\n\n| What | gpufuzz | Against | Ratio |\n|---|---|---|---|")
     for name in given.only:
