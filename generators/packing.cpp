@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "program/edit.h"
 #include "program/validate.h"
 
 namespace gpufuzz {

@@ -79,8 +79,8 @@ TEST(CommandLine, EachCommandsHelpHasAnExample) {
 }
 
 TEST(CommandLine, InputThatDoesNotFitInMemorySaysSo) {
-  if (run_command(Scratch(),
-                  {"sh", "-c", "ulimit -v 200000; \"$0\" --version", companion_file("gpufuzz")})
+  if (run_command(Scratch(), {"sh", "-c", "ulimit -v 200000; ASAN_OPTIONS= \"$0\" --version",
+                              companion_file("gpufuzz")})
           .status != 0) {
     GTEST_SKIP() << "a build with sanitizers cannot start under a limit on its address space";
   }

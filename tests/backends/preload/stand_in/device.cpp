@@ -1,5 +1,7 @@
 #include "tests/backends/preload/stand_in/device.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <chrono>
 #include <list>
@@ -30,16 +32,19 @@ void advance() {
   }
 }
 
+void* advance_forever(void* /*unused*/) {
+  while (true) {
+    std::this_thread::sleep_for(kTick);
+    advance();
+  }
+}
+
 void keep_advancing() {
-  static std::once_flag started;
-  std::call_once(started, [] {
-    std::thread([] {
-      while (true) {
-        std::this_thread::sleep_for(kTick);
-        advance();
-      }
-    }).detach();
-  });
+  // LeakSanitizer can take the state of a std::thread that never ends for a leak.
+  [[maybe_unused]] static const int started = [] {
+    pthread_t thread{};
+    return pthread_create(&thread, nullptr, advance_forever, nullptr);
+  }();
 }
 
 Flag append_flag(Queue& queue) {
