@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/kernels/lowering.h"
 #include "backends/sycl/export.h"
 
 // backends/kernels/work_item.h as text, with each kernel's constants filled in.

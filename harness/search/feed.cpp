@@ -1,5 +1,6 @@
 #include "harness/search/feed.h"
 
+#include "harness/search/blindness.h"
 #include "reference/memo.h"
 
 namespace gpufuzz {
