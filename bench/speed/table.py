@@ -86,8 +86,7 @@ def rediscovery(given: argparse.Namespace) -> Rows:
 def rate_on(given: argparse.Namespace, backend: str) -> tuple[str, ...]:
     """On a GPU the builds run in turn, so that each has the card to itself."""
     tasks: list[Callable[[Cores], Rate]] = [
-        functools.partial(default_rate, build, backend, given.seconds)
-        for build in given.builds
+        functools.partial(default_rate, build, backend, given.seconds) for build in given.builds
     ]
     ours, theirs = [t(CORES) for t in tasks] if given.device == "cuda" else side_by_side(tasks)
     what = f"`{backend}`: ops checked, with {ours.fresh_share:.0%} of the time on fresh cases"
