@@ -164,6 +164,8 @@ def main() -> None:
         "--limit", type=int, default=0, help="interrupts a campaign that takes more seconds in all"
     )
     given = parser.parse_args()
+    if 0 < given.limit <= given.seconds:
+        parser.error("--limit has to be longer than --seconds")
     given.builds = [Build(build.checkout, given.limit) for build in (THIS, given.before)]
     given.backends = given.backends or BACKENDS[given.device]
     print(f"{len(CORES)} cores\n\n| What | gpufuzz | Against | Ratio |\n|---|---|---|---|")
