@@ -22,6 +22,12 @@ constexpr size_t kMostNativeFramesUnderPython = 3;
 constexpr std::array<std::string_view, 5> kUnhelpfulFiles{"libcuda.so", "libcudart.so", "libc.so",
                                                           "libpython", "python"};
 
+bool has_symbol_table(const std::string& file) {
+  return find_program("readelf") &&
+         run_captured({{"readelf", "--section-headers", "--", file}}, "", std::chrono::seconds(5))
+                 .output.find(".symtab") != std::string::npos;
+}
+
 /// "function at file:line" from the file's own symbols, if binutils is installed and it has any.
 /// libbacktrace reads only its own process. libdw would bring five further libraries into a program
 /// that has to run where there are none, for a detail that a report can do without.
@@ -37,8 +43,11 @@ std::string look_up_frame(const std::string& file, const std::string& offset) {
     return "";
   }
   const std::string_view place = lines[1].substr(0, lines[1].find(" (discriminator"));
-  const bool has_line = !place.ends_with('?') && !place.ends_with(":0");
-  return one_line(lines[0], 160) + (has_line ? " at " + one_line(place) : "");
+  if (!place.ends_with('?') && !place.ends_with(":0")) {
+    return one_line(lines[0], 160) + " at " + one_line(place);
+  }
+  // In a stripped file, addr2line answers with the nearest exported name, however far away it is.
+  return has_symbol_table(file) ? one_line(lines[0], 160) : "";
 }
 
 std::vector<std::string> native_frames(const std::string& text, bool under_python) {
@@ -78,8 +87,8 @@ std::string demangle(const std::string& name) {
 
 std::string name_of_frame(const std::string& path, const std::string& offset,
                           const std::string& symbol) {
-  // The loader knows only exported names. For a library without its symbols, addr2line would guess
-  // the nearest of those, so it is asked about programs alone.
+  // The loader knows only exported names. addr2line is asked about programs alone, since the
+  // libraries on a stack are mostly a framework's, which are huge and have no source lines.
   if (!symbol.empty() ||
       std::filesystem::path(path).filename().string().find(".so") != std::string::npos) {
     return one_line(demangle(symbol), 160);

@@ -159,6 +159,23 @@ TEST_P(Races, OnePairOfPlacesIsOneFindingWithBothStacksTheBlockAndATimeline) {
   }
 }
 
+TEST_P(Races, AProgramWithoutSourceLinesIsNamedOnlyByTheSymbolsThatItHas) {
+  const auto report_after = [&](const std::string& stripping) {
+    auto command = script_command(kBuffers + "set x 1 a; twice y x b; sync-all;");
+    const std::string copy = folder / "program";
+    EXPECT_EQ(
+        run_captured({{"strip", stripping, "-o", copy, command[0]}}, "", std::chrono::minutes(1))
+            .ending,
+        Ending{});
+    command[0] = copy;
+    EXPECT_EQ(check(command, {"--out", "out" + stripping}).status, 1);
+    return read_text_file(folder / ("out" + stripping + "/race-1.txt"));
+  };
+  EXPECT_THAT(report_after("--strip-debug"), HasSubstr("cuda_script::launch (program)"));
+  EXPECT_THAT(report_after("--strip-all"),
+              AllOf(HasSubstr("Then: kernel scale::twice"), Not(HasSubstr("(program)"))));
+}
+
 TEST_P(Races, PythonProgramsAreKnownByTheirLinesAndKeepTheirOwnFaultHandler) {
   const std::string script = folder.write("r\u00e9seau.py", R"(import ctypes as c, faulthandler, sys
 cuda = c.CDLL("libcuda.so.1")
