@@ -74,6 +74,10 @@ Name draw_objective(Builder& builder, bool native) {
 
 }  // namespace
 
+bool is_gradient(const Statement& statement) {
+  return statement.is<Compute>() && statement.as<Compute>()->op == Op::Gradient;
+}
+
 bool has_gradients(const Capabilities& backend) {
   return !dtypes_with(backend, kGradientOps, kFloats).empty();
 }

@@ -5,6 +5,9 @@
 // The family `grad`, and how any program becomes an objective with its gradients.
 namespace gpufuzz {
 
+/// Whether it asks the runtime's own autograd for a gradient.
+bool is_gradient(const Statement& statement);
+
 bool has_gradients(const Capabilities& backend);
 Program build_grad(Random& random, const GeneratorOptions& options);
 

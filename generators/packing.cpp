@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/gradients.h"
 #include "program/edit.h"
 #include "program/validate.h"
 
@@ -63,7 +64,7 @@ Block side_by_side(std::vector<Block> programs) {
 /// At the end, they do not keep a compiler from seeing everything at once, nor make the host wait.
 void move_results_to_end(Block& block) {
   const auto results = std::stable_partition(block.begin(), block.end(), [](const Statement& each) {
-    return !each.is<Output>() && !(each.is<Compute>() && each.as<Compute>()->op == Op::Gradient);
+    return !each.is<Output>() && !is_gradient(each);
   });
   std::stable_partition(results, block.end(), is_value_statement);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "generators/calling_hints.h"
+#include "generators/gradients.h"
 #include "generators/ingredients.h"
 #include "program/emitter.h"
 #include "program/memory_needs.h"
@@ -221,6 +222,21 @@ void stress_nursery(Plan& plan) { plan.program.settings.nursery = 1 << plan.rand
 
 void stress_lazily(Plan& plan) { plan.program.settings.lazy_gc = !plan.program.settings.nursery; }
 
+Stall draw_stall(Random& random, bool long_op) {
+  return {draw_stall_length(random),
+          random.chance(long_op ? 0.4 : 0.85) ? 0 : random.between(1, 3)};
+}
+
+/// A backward pass is one statement with as many launches as all that leads to it. It also stands
+/// at the end of its case, where a stall among the other statements has mostly ended.
+void stall_backward_pass(Plan& plan) {
+  Block& block = plan.program.statements;
+  const auto first = std::ranges::find_if(block, is_gradient);
+  if (first != block.end() && plan.random.chance(0.7)) {
+    block.insert(first, {draw_stall(plan.random, true)});
+  }
+}
+
 void stress_stall(Plan& plan) {
   for (int64_t count = plan.random.between(1, 3); count > 0; --count) {
     if (plan.backend.lazy) {
@@ -231,10 +247,11 @@ void stress_stall(Plan& plan) {
     }
     insert_near_value(plan.program.statements, plan.random, 0, [&](const Statement& held) {
       const bool long_op = held.is<Compute>() && takes_several_kernels(held.as<Compute>()->op);
-      return Statement{
-          Stall{draw_stall_length(plan.random),
-                plan.random.chance(long_op ? 0.4 : 0.85) ? 0 : plan.random.between(1, 3)}};
+      return Statement{draw_stall(plan.random, long_op)};
     });
+  }
+  if (!plan.backend.lazy) {
+    stall_backward_pass(plan);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "generators/builder.h"
 #include "generators/case_source.h"
+#include "generators/gradients.h"
 #include "program/edit.h"
 #include "program/print.h"
 #include "program/validate.h"
@@ -207,6 +208,23 @@ TEST(Generators, InterleavedProgramsAreAllUnderWayInTheMiddleOfTheirCase) {
     sizes.insert(all.size());
   }
   EXPECT_THAT(sizes, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
+}
+
+TEST(Generators, ABackwardPassAfterInterleavedProgramsOftenHasAStallOfItsOwn) {
+  GeneratorOptions options{every_capability(), {"grad"}, {Stress::Stall}};
+  options.backend.interleave = 8;
+  const CaseSource source(options, 1);
+  int passes = 0;
+  int stalled = 0;
+  for (uint64_t index = 0; index < 60; ++index) {
+    const Block block = source(index).generated.program.statements;
+    if (const auto first = std::ranges::find_if(block, is_gradient); first != block.end()) {
+      ++passes;
+      stalled += std::prev(first)->is<Stall>() ? 1 : 0;
+    }
+  }
+  EXPECT_GT(stalled, passes / 3);
+  EXPECT_LT(stalled, passes);
 }
 
 TEST(Generators, DeepStacksOfLayersAreNotInterleaved) {
