@@ -42,6 +42,16 @@ std::string general_form(std::string_view message) {
   return std::string(trim(std::string_view(text).substr(0, end)));
 }
 
+/// A compiler numbers a name only from its second use on, as in `copy`, `copy_1` and `copy.2`. So
+/// whether a name has a number depends on the rest of the program.
+bool is_same_word(std::string_view one, std::string_view other) {
+  static const std::regex counter(R"(([_.]N)+\b)");
+  const auto plain = [](std::string_view word) {
+    return std::regex_replace(std::string(word), counter, "");
+  };
+  return one == other || plain(one) == plain(other);
+}
+
 bool has_digit(std::string_view word) { return word.find_first_of("0123456789") != word.npos; }
 
 std::set<std::string> words_in(std::string_view text) {
@@ -57,8 +67,9 @@ bool Symptom::describes(const Verdict& verdict) const {
     return verdict.kind == kind;
   }
   const std::string seen = symptom_of(verdict).message;
-  return std::ranges::equal(split(message, ' '), split(seen, ' '),
-                            [](auto wanted, auto word) { return wanted == "*" || wanted == word; });
+  return std::ranges::equal(split(message, ' '), split(seen, ' '), [](auto wanted, auto word) {
+    return wanted == "*" || is_same_word(wanted, word);
+  });
 }
 
 Symptom symptom_of(Kind kind, std::string_view detail) {
@@ -106,10 +117,13 @@ std::optional<std::string> merge_messages(std::string_view one, std::string_view
     return std::nullopt;
   }
   for (size_t i = 0; i < merged.size(); ++i) {
-    if (merged[i] != words[i] && (has_digit(merged[i]) || has_digit(words[i]))) {
+    if (is_same_word(merged[i], words[i])) {
+      continue;
+    }
+    if (has_digit(merged[i]) || has_digit(words[i])) {
       return std::nullopt;
     }
-    merged[i] = merged[i] == words[i] ? merged[i] : "*";
+    merged[i] = "*";
   }
   const auto open = static_cast<size_t>(std::ranges::count(merged, "*"));
   return open <= std::min<size_t>(2, merged.size() / 3) ? std::optional(join(merged, " "))

@@ -22,6 +22,22 @@ TEST(Symptom, AMessageKeepsItsCodesAndLosesAddressesSizesAndPaths) {
   EXPECT_NE(message_for("an illegal address"), message_for("an illegal instruction"));
 }
 
+TEST(Symptom, ANameIsTheSameWithAndWithoutItsCounter) {
+  const auto describes = [](const std::string& wanted, const std::string& seen) {
+    return symptom_of(Kind::Error, wanted).describes({Kind::Error, seen});
+  };
+  for (const auto& [first, later] : {std::pair{"n=copy_, of empty,", "n=copy__1, of empty_12,"},
+                                     {"%cst has no type", "%cst_0 has no type"},
+                                     {"bad shape in 'add'", "bad shape in 'add.3.1'"}}) {
+    EXPECT_TRUE(describes(first, later)) << later;
+    EXPECT_TRUE(describes(later, first)) << later;
+    EXPECT_EQ(merge_messages(message_for(first), message_for(later)), message_for(first));
+  }
+  EXPECT_FALSE(describes("n=copy_, of empty,", "n=add__1, of empty_1,"));
+  EXPECT_FALSE(describes("ERROR is set", "ERROR_NOMEM is set"));
+  EXPECT_FALSE(describes("failed with error_2", "failed with error_700"));
+}
+
 TEST(Symptom, ACrashKeepsItsLastLineOnlyIfThatGivesTheCause) {
   const auto message = [](const std::string& end) {
     return symptom_of(Kind::Crash, "the worker died: " + end).message;
