@@ -52,10 +52,8 @@ class Runtime(abc.ABC):
         self.prepared: Executable | None = None
         self.end_stalls = find_end_stalls()
         self.programs = 0
-        # Collections then happen only where a case says, and skip the runtime's own objects.
         gc.collect()
-        gc.freeze()
-        gc.disable()
+        gc.freeze()  # Collections then skip the runtime's own objects.
 
     @abc.abstractmethod
     def describe(self) -> Json:

@@ -1,6 +1,7 @@
 """What a Python worker does when it is started: it serves the harness, or answers one request."""
 
 import dataclasses
+import gc
 import importlib
 import importlib.util
 import json
@@ -48,6 +49,8 @@ class Worker:
             raise missing("NumPy")
         for switch in TF32_SWITCHES:
             os.environ.pop(switch, None)
+        # Collections then happen only where a case says, and do not slow down the imports.
+        gc.disable()
         return self.start_runtime(options)
 
     def main(self, name: str, flags: list[str], device: str = "") -> None:

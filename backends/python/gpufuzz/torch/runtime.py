@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from pathlib import Path
 
 import torch
 
@@ -10,6 +11,7 @@ from gpufuzz.core.runtime import Runtime
 from gpufuzz.core.stream_writer import MOST_OF_THE_CARD, Options
 from gpufuzz.core.translator import Executable
 from gpufuzz.torch import helpers
+from gpufuzz.torch.disk_cache import DiskCache
 from gpufuzz.torch.writer import OVERHEAD, TorchWriter, thread_count
 
 # A dead graph keeps its pool, of 2 or 22 MiB, until the cache is emptied. That takes every stream's
@@ -62,9 +64,30 @@ class TorchRuntime(Runtime):
         if self.options.on_gpu:
             torch.cuda.empty_cache()
 
+
+class CompilingRuntime(TorchRuntime):
+    def __init__(self, options: Options) -> None:
+        has_own_triton_cache = "TRITON_CACHE_DIR" in os.environ
+        # What this compiles stays in Inductor's usual folder, where exported scripts find it too.
+        check_compiler(options.device)
+        usual = importlib.import_module("torch._inductor.runtime.runtime_utils").cache_dir()
+        self.disk_cache = DiskCache(Path(usual) / "gpufuzz")
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(self.disk_cache.folder)
+        if not has_own_triton_cache:
+            os.environ["TRITON_CACHE_DIR"] = str(self.disk_cache.folder / "triton")
+        super().__init__(options)
+
+    def prepare(self, program: Executable) -> None:
+        self.disk_cache.count(len({*program.functions.values()} - self.functions.keys()))
+        super().prepare(program)
+
+    def run(self, payload: memoryview, scrub: str, report: Json) -> list[bytes]:
+        # Inductor keeps paths in memory, so only a new worker can move to a new folder.
+        report["spent"] = self.disk_cache.is_full()
+        return super().run(payload, scrub, report)
+
     def forget_compilations(self) -> None:
-        if self.options.runtime == "torch-compile":
-            torch.compiler.reset()
+        torch.compiler.reset()
         super().forget_compilations()
 
 
@@ -91,6 +114,4 @@ def start(options: Options) -> Runtime:
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     torch.set_num_threads(thread_count())
-    if options.runtime == "torch-compile":
-        check_compiler(options.device)
-    return TorchRuntime(options)
+    return (CompilingRuntime if options.runtime == "torch-compile" else TorchRuntime)(options)
