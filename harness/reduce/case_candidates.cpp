@@ -65,11 +65,30 @@ Names connected_to(const Block& block, const Name& name) {
   return {linked.begin(), linked.end()};
 }
 
+/// Each of the programs that were packed together, alone.
+std::vector<Program> independent_parts(const Program& whole) {
+  std::vector<Program> parts;
+  std::set<Name> covered;
+  for_each<Output>(whole.statements, [&](const Output& output) {
+    for (const Name& name : output.names) {
+      if (!covered.contains(name)) {
+        const Names linked = connected_to(whole.statements, name);
+        covered.insert(linked.begin(), linked.end());
+        keep_outputs(parts.emplace_back(whole).statements, linked);
+      }
+    }
+  });
+  return parts;
+}
+
 /// Of programs that were packed together, the one whose output was wrong: first with that output
 /// alone, and then with its others, which can decide what a compiler keeps in memory.
+///
+/// Any other failure names no program, so each is tried. If the failure is flaky, refusing all the
+/// wrong ones would take more runs than the usual halving does.
 std::vector<Program> unpacked(const Best<Case>& best) {
   if (!best.failure.mismatch) {
-    return {};
+    return best.rate >= 1 ? independent_parts(best.candidate.program) : std::vector<Program>();
   }
   const Name& wrong = best.failure.mismatch->expected.name;
   std::vector<Program> programs(2, best.candidate.program);

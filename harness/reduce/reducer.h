@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "generators/passes/chunks.h"
-#include "harness/reduce/candidates.h"
+#include "harness/reduce/walk.h"
 #include "harness/run/parallel.h"
 #include "harness/triage/tester.h"
 
@@ -73,7 +72,7 @@ class Reducer {
   void raise_rate() {
     bool changed = false;
     for (const Pass<Candidate>& pass : candidates_.openings()) {
-      changed |= run(pass);
+      changed |= run({pass});
     }
     if (changed && best_.rate < 1) {
       const Tally tally = tester_.estimate(*candidates_.prepare(best_.candidate));
@@ -85,12 +84,14 @@ class Reducer {
   /// Runs the passes that simplify until none of them succeeds, or time is up.
   void shrink() {
     visited_.clear();
-    shrink_coarsely();
-    for (bool first = true, changed = true; changed && !tester_.expired(); first = false) {
-      changed = false;
-      for (const Pass<Candidate>& pass : candidates_.shrinks(best_.candidate)) {
-        changed |= (first || pass.sweep != Sweep::Bisection) && run(pass);
-      }
+    // Where a pass has many items, trying them one by one takes quadratic time. So the large chunks
+    // of every such pass come before the small chunks of any.
+    constexpr Grain kCoarse{.least_items = 17, .least_share = 0.25};
+    while (run(shrinks_except({Sweep::Items, Sweep::FirstOnly, Sweep::Bisection}), Goal::Simpler,
+               kCoarse)) {
+    }
+    for (bool changed = run(shrinks_except({})); changed;) {
+      changed = run(shrinks_except({Sweep::Bisection}));
     }
   }
 
@@ -100,32 +101,45 @@ class Reducer {
     return {std::move(stored), std::move(tally)};
   }
 
+ private:
+  using Passes = std::vector<Pass<Candidate>>;
+
   enum class Goal : uint8_t { Simpler, Likelier };
 
-  /// Returns whether any candidate of the pass was accepted. It tries no chunk that is smaller than
-  /// `least_share` of the items.
-  bool run(const Pass<Candidate>& pass, Goal goal = Goal::Simpler, double least_share = 0) {
+  /// A candidate can be large, so beyond this every other step is forgotten.
+  static constexpr size_t kMostEarlier = 16;
+
+  struct Offer {
+    typename Walk<Candidate>::Place place;
+    Candidate candidate;
+    size_t hash;
+    std::optional<Best<Candidate>> accepted;
+  };
+
+  Passes shrinks_except(std::initializer_list<Sweep> sweeps) const {
+    Passes passes = candidates_.shrinks(best_.candidate);
+    std::erase_if(passes, [&](const Pass<Candidate>& pass) {
+      return std::ranges::count(sweeps, pass.sweep) > 0;
+    });
+    return passes;
+  }
+
+  /// Returns whether any candidate of the passes was accepted.
+  bool run(Passes passes, Goal goal = Goal::Simpler, Grain grain = {}) {
     if (tester_.expired()) {
       return false;
     }
-    Proposals<Candidate> proposals = pass.propose(best_);
     bool changed = false;
-    const auto shortest = static_cast<size_t>(least_share * static_cast<double>(proposals.count));
-    for (Chunk chunk(proposals.count, pass.sweep == Sweep::Chunks ? proposals.count : 1, shortest);
-         !chunk.done() && !tester_.expired();) {
+    for (Walk<Candidate> walk(std::move(passes), best_, grain);
+         !walk.done() && !tester_.expired();) {
       // The next few candidates run at once, on the guess that all but the last will be refused.
-      std::vector<Offer> offers = next_offers(proposals, chunk);
+      std::vector<Offer> offers = next_offers(walk);
       in_parallel(offers.size(),
                   [&](size_t i) { offers[i].accepted = try_forms(offers[i].candidate, goal, i); });
       for (Offer& offer : offers) {
         if (offer.accepted) {
-          accept(std::move(*offer.accepted), pass.name);
-          if (pass.sweep == Sweep::FirstOnly) {
-            return true;
-          }
-          proposals = pass.propose(best_);
-          chunk = offer.chunk;
-          chunk.advance(proposals.count);
+          accept(std::move(*offer.accepted), walk.name_at(offer.place));
+          walk.resume_after(offer.place);
           changed = true;
           break;
         }
@@ -138,52 +152,27 @@ class Reducer {
     return changed;
   }
 
- private:
-  /// A candidate can be large, so beyond this every other step is forgotten.
-  static constexpr size_t kMostEarlier = 16;
-
-  struct Offer {
-    Chunk chunk;
-    Candidate candidate;
-    size_t hash;
-    std::optional<Best<Candidate>> accepted;
-  };
-
-  /// Where a pass has many items, trying them one by one takes quadratic time. So the large chunks
-  /// of every such pass come before the small chunks of any.
-  void shrink_coarsely() {
-    constexpr size_t kManyItems = 16;
-    constexpr double kLeastShare = 0.25;
-    for (bool changed = true; changed && !tester_.expired();) {
-      changed = false;
-      for (const Pass<Candidate>& pass : candidates_.shrinks(best_.candidate)) {
-        changed |= pass.sweep == Sweep::Chunks && pass.propose(best_).count > kManyItems &&
-                   run(pass, Goal::Simpler, kLeastShare);
-      }
-    }
-  }
-
   size_t hash_of(const Candidate& candidate) const {
     return std::hash<std::string>()(candidates_.text_of(candidate));
   }
 
-  /// One new candidate for each lane, from `chunk` on.
-  std::vector<Offer> next_offers(const Proposals<Candidate>& proposals, Chunk& chunk) const {
+  /// One new candidate for each lane.
+  std::vector<Offer> next_offers(Walk<Candidate>& walk) const {
     std::vector<Offer> offers;
-    for (; !chunk.done() && offers.size() < tester_.lanes() && !tester_.expired();
-         chunk.advance(proposals.count)) {
-      std::optional<Candidate> candidate = proposals.make(chunk.first(), chunk.last());
-      if (candidate && *candidate != best_.candidate) {
-        if (const size_t hash = hash_of(*candidate); !visited_.contains(hash)) {
-          offers.push_back({chunk, std::move(*candidate), hash});
+    while (!walk.done() && offers.size() < tester_.lanes() && !tester_.expired()) {
+      const auto place = walk.place();
+      if (auto candidate = walk.next(); candidate && *candidate != best_.candidate) {
+        const size_t hash = hash_of(*candidate);
+        if (!visited_.contains(hash) && std::ranges::count(offers, hash, &Offer::hash) == 0) {
+          offers.push_back({place, std::move(*candidate), hash});
         }
       }
     }
     return offers;
   }
 
-  bool boost(const std::vector<Pass<Candidate>>& passes) {
-    const auto raises = [&](const Pass<Candidate>& pass) { return run(pass, Goal::Likelier); };
+  bool boost(const Passes& passes) {
+    const auto raises = [&](const Pass<Candidate>& pass) { return run({pass}, Goal::Likelier); };
     bool raised = false;
     while (best_.rate < 1 && std::ranges::any_of(passes, raises)) {
       raised = true;

@@ -289,6 +289,52 @@ TEST(Reducer, ItStartsFewWorkersWhereTheirPastDoesNotMatter) {
   EXPECT_EQ(runtime.restarts, 2);
 }
 
+TEST(Reducer, SeveralWorkersShareTheWorkOfShortPassesAndReachTheSameCase) {
+  const Capabilities backend = every_capability();
+  const auto verdict = [](const Program& program) {
+    const bool fails = has_op(program, Op::Reverse) && has_op(program, Op::Not);
+    return fails ? std::optional(Kind::Mismatch) : std::nullopt;
+  };
+  for (int seed = 0; seed < 5; ++seed) {
+    Random random(seed);
+    const Case start = haystack(random);
+    Double only(verdict);
+    Rig alone(only, backend, start);
+    alone.reducer.shrink();
+
+    std::array workers{Double(verdict), Double(verdict), Double(verdict)};
+    CaseSubject subject({workers.data(), &workers[1], &workers[2]}, backend);
+    const Tester tester(subject, {Kind::Mismatch});
+    const CaseCandidates candidates(subject, Kind::Mismatch);
+    Reducer<Case> together(start, {1, 1}, candidates, tester);
+    together.shrink();
+    EXPECT_EQ(print_case(together.best()), print_case(alone.reducer.best()));
+
+    // Every candidate is refused from here on, and no pass has more than a few.
+    for (Double& worker : workers) {
+      worker.executions = 0;
+    }
+    together.shrink();
+    EXPECT_GT(workers[2].executions, 0);
+    EXPECT_LE(workers[0].executions, workers[2].executions + 1);
+  }
+}
+
+TEST(Reducer, AnErrorInAPackedCaseIsTracedToItsOwnProgramFirst) {
+  Capabilities backend = every_capability();
+  backend.pack = 40;
+  Double runtime([](const Program& program) {
+    return has_op(program, Op::Reverse) ? std::optional(Kind::Error) : std::nullopt;
+  });
+  Rig rig(runtime, backend,
+          case_of("a = input i32[4] seed=1\nb = neg a\nc = input i32[5] seed=2\nd = reverse c\n"
+                  "e = neg c\nf = input i32[6] seed=3\ng = neg f\noutput b d\noutput e g"),
+          Kind::Error);
+  rig.reducer.raise_rate();
+  EXPECT_EQ(print_program(rig.reducer.best().program),
+            "c = input i32[5] seed=2\nd = reverse c axis=0\ne = neg c\noutput d\noutput e\n");
+}
+
 TEST(Reducer, ItFindsASizeWhereFailureIsNotMonotone) {
   Sim sim({"scan-boundary"});
   Case start = case_of(
