@@ -69,15 +69,13 @@ Names connected_to(const Block& block, const Name& name) {
 std::vector<Program> independent_parts(const Program& whole) {
   std::vector<Program> parts;
   std::set<Name> covered;
-  for_each<Output>(whole.statements, [&](const Output& output) {
-    for (const Name& name : output.names) {
-      if (!covered.contains(name)) {
-        const Names linked = connected_to(whole.statements, name);
-        covered.insert(linked.begin(), linked.end());
-        keep_outputs(parts.emplace_back(whole).statements, linked);
-      }
+  for (const Value& output : outputs_of(whole)) {
+    if (!covered.contains(output.name)) {
+      const Names linked = connected_to(whole.statements, output.name);
+      covered.insert(linked.begin(), linked.end());
+      keep_outputs(parts.emplace_back(whole).statements, linked);
     }
-  });
+  }
   return parts;
 }
 

@@ -102,7 +102,7 @@ class Reducer {
   }
 
  private:
-  using Passes = std::vector<Pass<Candidate>>;
+  using Passes = typename Candidates<Candidate>::Passes;
 
   enum class Goal : uint8_t { Simpler, Likelier };
 
