@@ -32,6 +32,12 @@ Program build_dag(Random& random, const GeneratorOptions& options) {
 Program build_extreme(Random& random, const GeneratorOptions& options) {
   Palette palette = draw_palette(random, options, Ops::all(), kEveryDType);
   palette.extreme = true;
+  // On the data of any other family, all elements of their results would be equal.
+  for (const char* name : {"is_nan", "is_inf", "is_finite"}) {
+    if (const Op op = parse_named<Op>(name); !dtypes_with(options.backend, {op}, kFloats).empty()) {
+      palette.ops.insert(op);
+    }
+  }
   palette.largest = options.elements ? palette.largest : random.pick(std::array{4, 8, 40});
   Builder builder(random, options, palette);
   grow_to(builder, draw_size(random, options, 30));
