@@ -97,7 +97,11 @@ int weight_on(const Capabilities& backend, const Family& family) {
     return family.weight * (family.packing.for_compilers ? 6 : 1);
   }
   // Interleaving leaves about a third as many cases in a second, which must not thin out the rest.
-  return family.weight * (backend.interleave > 1 && !family.packing.interleaved ? 3 : 1);
+  const bool is_thinned = backend.interleave > 1 && !family.packing.interleaved;
+  // In a backward pass, the runtime itself has to keep streams in order, and not our worker.
+  const bool tests_ordering = family.build == build_grad && backend.streams > 1 &&
+                              !dtypes_with(backend, {Op::Gradient}, kFloats).empty();
+  return family.weight * (is_thinned || tests_ordering ? 3 : 1);
 }
 
 }  // namespace gpufuzz

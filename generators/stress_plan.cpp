@@ -1,12 +1,14 @@
 #include "generators/stress_plan.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "generators/calling_hints.h"
 #include "generators/gradients.h"
 #include "generators/ingredients.h"
+#include "generators/placement.h"
 #include "program/emitter.h"
 #include "program/memory_needs.h"
 #include "program/validate.h"
@@ -53,34 +55,6 @@ void insert_near_value(Block& block, Random& random, size_t offset, Make added) 
   }
 }
 
-void place_statements(Plan& plan) {
-  Random& random = plan.random;
-  Hints hints;
-  for (const Hint hint :
-       (plan.backend.hints - kCallingHints - Hints{Hint::Fused, Hint::Captured}).values()) {
-    if (random.chance(0.2)) {
-      hints.insert(hint);
-    }
-  }
-  // Chains that stay on one stream make independent branches; the others need waits.
-  const double loyalty = random.pick(std::array{0.0, 0.6, 0.95});
-  std::unordered_map<Name, int> streams;
-  for_each_statement(plan.program.statements, [&](Statement& statement) {
-    Placement* placement = placement_of(statement);
-    if (placement == nullptr) {
-      return;
-    }
-    const Names read = names_read(statement);
-    const bool follows = !read.empty() && streams.contains(read[0]) && random.chance(loyalty);
-    placement->stream = follows ? streams[read[0]] : plan.draw_stream();
-    streams[values_defined(statement)[0].name] = placement->stream;
-    const Hints fitting = hints & (statement.is<Input>() ? kInputHints : kOpHints);
-    if (!fitting.empty() && random.chance(0.6)) {
-      placement->hints.insert(random.pick(fitting.values()));
-    }
-  });
-}
-
 void hint_ops(Plan& plan, Hint hint, double share) {
   for_each<Compute>(plan.program.statements, [&](Compute& compute) {
     if (plan.random.chance(share)) {
@@ -98,29 +72,6 @@ double draw_fused_share(Plan& plan) {
   return plan.program.statements.size() > kLongestUnfused
              ? 1
              : plan.random.pick(std::array{0.0, 0.8, 1.0});
-}
-
-/// Each case has its own choice of the runtime's calls, and keeps to it most of the time.
-void choose_calls(Plan& plan) {
-  std::map<std::string, std::string> chosen;
-  for (const auto& [group, calls] : plan.backend.calls) {
-    chosen[group] = calls.empty() || plan.random.chance(0.4) ? "" : plan.random.pick(calls);
-  }
-  // Some calls for a transfer make the host wait. That ends the stalls of all interleaved programs
-  // and costs a turn on the GPU, so together they get as many such calls as two programs would.
-  const auto programs = plan.backend.interleave > 1
-                            ? std::ranges::count_if(plan.program.statements, &Statement::is<Output>)
-                            : 1;
-  const double of_transfers = 2 / static_cast<double>(std::max<int64_t>(programs, 2));
-  for_each_statement(plan.program.statements, [&](Statement& statement) {
-    // Another call may build an index for each element, for which a huge array leaves no room.
-    const bool huge = statement.is<Compute>() && is_huge(statement.as<Compute>()->type);
-    const double share = 0.8 * (statement.is<Compute>() ? 1 : of_transfers);
-    if (std::string* via = via_of(statement);
-        via != nullptr && !huge && plan.random.chance(share)) {
-      *via = chosen[call_group_of(statement)];
-    }
-  });
 }
 
 int64_t draw_launch(Plan& plan) {
@@ -222,18 +173,19 @@ void stress_nursery(Plan& plan) { plan.program.settings.nursery = 1 << plan.rand
 
 void stress_lazily(Plan& plan) { plan.program.settings.lazy_gc = !plan.program.settings.nursery; }
 
-Stall draw_stall(Random& random, bool long_op) {
-  return {draw_stall_length(random),
-          random.chance(long_op ? 0.4 : 0.85) ? 0 : random.between(1, 3)};
-}
-
-/// A backward pass is one statement with as many launches as all that leads to it. It also stands
-/// at the end of its case, where a stall among the other statements has mostly ended.
+/// A backward pass is one call, with at least half as many launches as all that leads to it, and
+/// no statement can stand among those. So each of its objectives brings a stall for one of them.
 void stall_backward_pass(Plan& plan) {
   Block& block = plan.program.statements;
-  const auto first = std::ranges::find_if(block, is_gradient);
-  if (first != block.end() && plan.random.chance(0.7)) {
-    block.insert(first, {draw_stall(plan.random, true)});
+  std::set<Name> objectives;
+  for (const Statement& statement : block) {
+    if (is_gradient(statement)) {
+      objectives.insert(statement.as<Compute>()->operands[0]);
+    }
+  }
+  for (size_t left = objectives.size(); left > 0; --left) {
+    const Stall stall{draw_stall_length(plan.random), draw_launch(plan) / 2};
+    block.insert(std::ranges::find_if(block, is_gradient), {stall});
   }
 }
 
@@ -247,7 +199,9 @@ void stress_stall(Plan& plan) {
     }
     insert_near_value(plan.program.statements, plan.random, 0, [&](const Statement& held) {
       const bool long_op = held.is<Compute>() && takes_several_kernels(held.as<Compute>()->op);
-      return Statement{draw_stall(plan.random, long_op)};
+      return Statement{
+          Stall{draw_stall_length(plan.random),
+                plan.random.chance(long_op ? 0.4 : 0.85) ? 0 : plan.random.between(1, 3)}};
     });
   }
   if (!plan.backend.lazy) {
@@ -389,13 +343,10 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
   const Capabilities& backend = options.backend;
   const StressModes modes = draw_modes(options, favourite, random);
   // A value that nothing reads would only be deleted by a compiler.
-  Plan plan{program,
-            backend,
-            random,
-            favourite,
-            std::min(backend.streams, random.pick(std::array{1, 2, 2, 3, 4})),
+  Plan plan{program,          backend, random, favourite, draw_stream_count(backend, random),
             backend.pack == 0};
-  place_statements(plan);
+  place_statements(program, plan.streams,
+                   backend.hints - kCallingHints - Hints{Hint::Fused, Hint::Captured}, random);
   if (favourite == kCrowdingStress) {
     // Uploads and their readers have a stream each, so that a dropped batch waits for its reader.
     for_each_statement(program.statements, [](Statement& statement) {
@@ -413,9 +364,7 @@ void add_stress(Program& program, const GeneratorOptions& options, StressModes f
     hint_ops(plan, Hint::Captured, 1);
   }
   add_calling_hints(program, backend, random);
-  if (!backend.calls.empty()) {
-    choose_calls(plan);
-  }
+  choose_calls(program, backend, plan.streams, CallsOf::Everything, random);
   apply_modes(plan, modes);
 }
 
@@ -428,6 +377,16 @@ void redraw_stress(Program& program, const GeneratorOptions& options, StressMode
             .random = random,
             .favourite = favourite,
             .may_add = false};
+  // A runtime that compiles each op by itself has the same kernels on every stream.
+  if (options.backend.op_by_op && favourite != kCrowdingStress) {
+    constexpr Hints kOfUploads{Hint::Pinned, Hint::External};
+    for_each<Input>(program.statements, [&](Input& input) {
+      input.placement.hints = input.placement.hints - kOfUploads;
+    });
+    plan.streams = draw_stream_count(options.backend, random);
+    place_statements(program, plan.streams, options.backend.hints & kOfUploads, random);
+    choose_calls(program, options.backend, plan.streams, CallsOf::Transfers, random);
+  }
   apply_modes(plan, draw_modes(options, favourite, random));
 }
 

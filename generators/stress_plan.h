@@ -16,8 +16,8 @@ constexpr StressModes kLifetimeStress{Stress::EarlyRelease, Stress::Stall};
 void add_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
                 Random& random);
 
-/// Replaces a program's settings and stress statements. Its value statements and their hints stay,
-/// so that a worker need not compile it again.
+/// Replaces whatever a worker need not compile again: a program's settings and stress statements,
+/// and on a backend that works op by op, also its streams and its ways to upload and download.
 void redraw_stress(Program& program, const GeneratorOptions& options, StressModes favourite,
                    Random& random);
 

@@ -109,7 +109,7 @@ TEST(Generators, ACampaignReachesEveryOpTypeRankAndEdge) {
     const auto is_exact = [](const NamedArray& output) { return output.array->radii.empty(); };
     exact += std::ranges::all_of(evaluate(program, default_accuracy()), is_exact) ? 1 : 0;
   }
-  EXPECT_EQ(ops.names(), Ops::all().names());
+  EXPECT_THAT((Ops::all() - ops).names(), ::testing::IsEmpty());
   EXPECT_EQ(dtypes, kEveryDType);
   EXPECT_THAT(ranks, ElementsAre(0, 1, 2, 3, 4));
   EXPECT_THAT(extents, ::testing::IsSupersetOf({0, 1, 31, 33, 255, 257, 1023, 1025}));
@@ -210,21 +210,47 @@ TEST(Generators, InterleavedProgramsAreAllUnderWayInTheMiddleOfTheirCase) {
   EXPECT_THAT(sizes, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
 }
 
-TEST(Generators, ABackwardPassAfterInterleavedProgramsOftenHasAStallOfItsOwn) {
-  GeneratorOptions options{every_capability(), {"grad"}, {Stress::Stall}};
-  options.backend.interleave = 8;
-  const CaseSource source(options, 1);
-  int passes = 0;
-  int stalled = 0;
-  for (uint64_t index = 0; index < 60; ++index) {
+TEST(Generators, StallsAreSpreadOverTheBackwardPassOfInterleavedPrograms) {
+  const CaseSource source(
+      {.backend = every_capability(), .families = {"grad"}, .stress = {Stress::Stall}, .pack = 8},
+      1);
+  int stalled_cases = 0;
+  for (uint64_t index = 0; index < 20; ++index) {
     const Block block = source(index).generated.program.statements;
-    if (const auto first = std::ranges::find_if(block, is_gradient); first != block.end()) {
-      ++passes;
-      stalled += std::prev(first)->is<Stall>() ? 1 : 0;
+    if (!has_stall({{}, block})) {
+      continue;
     }
+    ++stalled_cases;
+    std::set<int64_t> launches;
+    for (auto at = std::prev(std::ranges::find_if(block, is_gradient)); at->is<Stall>(); --at) {
+      launches.insert(at->as<Stall>()->launch);
+    }
+    ASSERT_GE(launches.size(), 3) << index;
+    EXPECT_GT(*launches.rbegin(), 10) << index;
   }
-  EXPECT_GT(stalled, passes / 3);
-  EXPECT_LT(stalled, passes);
+  EXPECT_GT(stalled_cases, 10);
+}
+
+TEST(Generators, ARuntimeWithStreamsGetsMoreBackwardPassesByItsUsualCall) {
+  const auto usual_passes = [](int streams) {
+    GeneratorOptions options{.backend = every_capability(), .stress = {}, .size = 20};
+    options.backend.streams = streams;
+    options.backend.calls = {{"gradient", {"accumulate"}}};
+    const CaseSource source(options, 1);
+    int count = 0;
+    for (uint64_t index = 0; index < 500; ++index) {
+      const GeneratedCase made = source(index);
+      const Block& block = made.generated.program.statements;
+      const auto first = std::ranges::find_if(block, is_gradient);
+      if (made.family == "grad" && first != block.end()) {
+        count += first->as<Compute>()->placement.via.empty() ? 1 : 0;
+      }
+    }
+    return count;
+  };
+  const int on_one_stream = usual_passes(1);
+  EXPECT_GT(on_one_stream, 0);
+  EXPECT_GT(usual_passes(4), 3 * on_one_stream);
 }
 
 TEST(Generators, DeepStacksOfLayersAreNotInterleaved) {

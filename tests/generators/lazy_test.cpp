@@ -1,6 +1,7 @@
 #include <set>
 
 #include "generators/case_source.h"
+#include "generators/stress_plan.h"
 #include "program/edit.h"
 #include "program/print.h"
 #include "tests/support/cases.h"
@@ -56,6 +57,42 @@ TEST(Rounds, ChangeTheDataAndTheStressButNothingThatIsCompiled) {
       texts.insert(print_program(program));
     }
     EXPECT_GE(texts.size(), 3) << index;
+  }
+}
+
+TEST(Rounds, OpByOpTheyAlsoChangeStreamsAndTransfersButNoKernel) {
+  GeneratorOptions options{every_capability(), {"dag"}, kLifetimeStress};
+  options.backend.op_by_op = true;
+  options.backend.calls = {{"input", {"set", "pointer"}}, {"add", {"other"}}};
+  const auto kernels_of = [](Block block) {
+    for_each<Input>(block, [](Input& input) {
+      input.placement.via.clear();
+      input.placement.hints = input.placement.hints - Hints{Hint::Pinned, Hint::External};
+    });
+    for_each_statement(block, [](Statement& statement) {
+      if (Placement* placement = placement_of(statement)) {
+        placement->stream = 0;
+      }
+    });
+    return print_program({{}, compiled_part(std::move(block))});
+  };
+  const CaseSource source(options, 1);
+  for (uint64_t index = 0; index < 10; ++index) {
+    const GeneratedCase first = source(index);
+    std::set<int> streams;
+    std::set<std::string> calls;
+    std::set<bool> pinned;
+    for (uint64_t round = 0; round < 80; ++round) {
+      const Block block = source.round_of(first, index, round).generated.program.statements;
+      ASSERT_EQ(kernels_of(block), kernels_of(first.generated.program.statements));
+      const Input& input = *std::ranges::find_if(block, &Statement::is<Input>)->as<Input>();
+      streams.insert(input.placement.stream);
+      calls.insert(input.placement.via);
+      pinned.insert(input.placement.hints.has(Hint::Pinned));
+    }
+    EXPECT_GT(streams.size(), 1) << index;
+    EXPECT_EQ(calls.size(), 3) << index;
+    EXPECT_EQ(pinned.size(), 2) << index;
   }
 }
 
