@@ -4,6 +4,16 @@
 #include "reference/memo.h"
 
 namespace gpufuzz {
+namespace {
+
+/// A runtime that compiles op by op has most of its kernels after a few hundred cases. Until then,
+/// a further round costs little beside the first, and a short campaign has few cases to test with.
+uint64_t round_count(const Capabilities& backend, uint64_t index) {
+  constexpr uint64_t kEarlyCases = 256;
+  return backend.rounds * (backend.op_by_op && index < kEarlyCases ? 3 : 1);
+}
+
+}  // namespace
 
 ReadyCase CaseMaker::ready(uint64_t index, uint64_t round, const GeneratedCase* first) const {
   const Memo memo(backend.accuracy);
@@ -100,7 +110,7 @@ void Feed::discard(ReadyCase spent) {
 }
 
 std::optional<ReadyCase> Rounds::next() {
-  if (first_ && ++round_ < maker_.backend.rounds) {
+  if (first_ && ++round_ < round_count(maker_.backend, index_)) {
     return maker_.ready(index_, round_, &*first_);
   }
   std::optional<ReadyCase> ready = feed_.next();

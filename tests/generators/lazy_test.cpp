@@ -106,5 +106,16 @@ TEST(Rounds, ACampaignCountsThemAsExecutionsOfOneCase) {
   EXPECT_EQ(summary["executions"], 100);
 }
 
+TEST(Rounds, OpByOpTheFirstCasesGetMoreOfThem) {
+  const Scratch folder;
+  const std::string worker = altered_example(folder, R"("protocol": 1,)",
+                                             R"("protocol": 1, "rounds": 2, "op_by_op": True,)");
+  ASSERT_EQ(run_gpufuzz(folder, {"--worker", worker, "--seed", "1", "--cases", "260", "--family",
+                                 "dag", "--statements", "3", "--elements", "4"})
+                .status,
+            0);
+  EXPECT_EQ(read_summary(folder / "gpufuzz-out")["executions"], 256 * 6 + 4 * 2);
+}
+
 }  // namespace
 }  // namespace gpufuzz::testing

@@ -45,7 +45,7 @@ class CupyWriter(Writer):
             "overhead": OVERHEAD,
             "granule": 512,
             "footprint": 1024 * MEBIBYTE,
-            "rounds": 6,  # The first loads any new kernels, and loading waits for every stall.
+            "rounds": 2,  # The first loads any new kernels, and loading waits for every stall.
             "interleave": 16,
             "gpu_jobs": 16,
             "run_seconds": 120,
