@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace gpufuzz {
 namespace {
@@ -10,11 +11,28 @@ double log_choose(int64_t n, int64_t k) {
   return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
 }
 
+uint64_t total_stress(const Verdict& verdict) {
+  uint64_t total = 0;
+  for (const Stress mode : all_of<Stress>()) {
+    total += verdict.stress[mode];
+  }
+  return total;
+}
+
 }  // namespace
 
+void Tally::add_failures(Verdict example, int64_t count) {
+  // On a busy GPU a command may lose its race unaided, and exit before the stall that was to make
+  // it fail. Such a run does not tell what that stall delays, on which the finding's signature
+  // rests.
+  if (fails == 0 || (example.command && total_stress(example) > total_stress(failure))) {
+    failure = std::move(example);
+  }
+  fails += count;
+}
+
 void Tally::add(const Tally& more) {
-  failure = fails > 0 ? failure : more.failure;
-  fails += more.fails;
+  add_failures(more.failure, more.fails);
   runs += more.runs;
   excused += more.excused;
   other = others > 0 ? other : more.other;

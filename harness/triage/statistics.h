@@ -11,7 +11,7 @@ namespace gpufuzz {
 struct Tally {
   int64_t fails = 0;
   int64_t runs = 0;
-  Verdict failure;      ///< The first, if there was one.
+  Verdict failure;      ///< The first; of a command, the first that got the most stress.
   int64_t excused = 0;  ///< The runs that ran out of memory as the contract allows.
   int64_t others = 0;   ///< The runs that failed in another way, and the first of those.
   Verdict other;
@@ -20,6 +20,7 @@ struct Tally {
     return runs == 0 ? 0 : static_cast<double>(fails) / static_cast<double>(runs);
   }
   void add(const Tally& more);
+  void add_failures(Verdict example, int64_t count = 1);
 };
 
 enum class Decision : uint8_t { Open, Accepted, Rejected };

@@ -28,9 +28,7 @@ Tally repeat(const Experiment& experiment, std::optional<Symptom> symptom,
     }
     tally.excused += verdict.excused ? 1 : 0;
     if (verdict.kind && symptom->describes(verdict)) {
-      if (tally.fails++ == 0) {
-        tally.failure = std::move(verdict);
-      }
+      tally.add_failures(std::move(verdict));
     } else if (verdict.kind && tally.others++ == 0) {
       tally.other = std::move(verdict);
     }

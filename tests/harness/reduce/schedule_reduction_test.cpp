@@ -74,6 +74,26 @@ TEST(Shrink, AStricterStandardKeepsTheReliableHold) {
   EXPECT_EQ(ScheduleRig(2, {1, 1}, fails).reducer.reduce().candidate, Actions{hold_at(1)});
 }
 
+TEST(Shrink, AFindingIsExplainedByARunThatGotAsFarAsItsStall) {
+  // The runs are measured in two halves, and only one run of them all reaches the stall.
+  for (const int reaching : {0, 3, 8}) {
+    int runs = 0;
+    const Experiment experiment = [&](const Attempt&) {
+      exec::Run run;
+      if (runs++ == reaching) {
+        run.counts.stalls = 1;
+      }
+      return Verdict{.kind = Kind::Error,
+                     .stress = stress_in(run),
+                     .command = std::make_shared<const exec::Run>(run)};
+    };
+    CommandSubject subject{{}};
+    const Tally measured = Tester(subject, {Kind::Error}).measure(experiment);
+    EXPECT_EQ(measured.fails, 10);
+    EXPECT_EQ(measured.failure.command->counts.stalls, 1) << reaching;
+  }
+}
+
 TEST(Strategy, KeepsEachOfAFewStreamsLateInTurn) {
   const preload::RunCounts calm{.launches = 100, .streams_used = 0b1101};
   const auto late_stream = [&](int index) {
