@@ -2,6 +2,8 @@
 
 #include <rapidcheck.h>
 
+#include <regex>
+
 #include "generators/family_generator.h"
 #include "program/files.h"
 #include "program/parse.h"
@@ -94,7 +96,10 @@ std::string why_missing(const std::string& backend) {
 void expect_refusal(const Finished& finished, int status, const std::string& cause) {
   EXPECT_EQ(finished.status, status) << finished.out << finished.err;
   EXPECT_THAT(finished.err, HasSubstr(cause));
-  EXPECT_EQ(std::ranges::count(finished.err, '\n'), 1) << finished.err;
+  // A campaign that lasts long enough, as on a busy machine, also reports its progress there.
+  const std::string messages =
+      std::regex_replace(finished.err, std::regex(R"(\d+s  \d+ cases?  \d+/s  .*\n)"), "");
+  EXPECT_EQ(std::ranges::count(messages, '\n'), 1) << finished.err;
 }
 
 }  // namespace gpufuzz::testing
