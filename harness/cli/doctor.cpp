@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
 
 #include "backends/preload/race_checker.h"
 #include "generators/case_source.h"
@@ -9,6 +12,8 @@
 #include "harness/reduce/reduction.h"
 #include "harness/run/interrupt.h"
 #include "harness/run/parallel.h"
+#include "harness/triage/known/corpus.h"
+#include "harness/triage/known/matching.h"
 #include "program/parse.h"
 #include "program/print.h"
 
@@ -17,6 +22,7 @@ namespace {
 
 constexpr int kDrawsPerCheck = 600;
 constexpr int kMostCasesPerMode = 2000;
+constexpr Duration kMatchTime = std::chrono::minutes(2);
 
 std::string describe_versions(const Capabilities& backend) {
   std::vector<std::string> versions;
@@ -30,6 +36,7 @@ struct DoctorFlags {
   TargetFlags target;
   Flag op;
   Flag skip_op;
+  Flag corpus;
 };
 
 /// Which ops an examination covers.
@@ -49,29 +56,69 @@ class Examination {
         runners_(target.make_runners(jobs)),
         console_(console) {}
 
-  int run() {
+  int run(const std::vector<KnownCase>& corpus) {
+    learn_bugs(corpus);
     check_transfers();
     // If data do not arrive whole, every op would be blamed for it.
     if (faults_ == 0) {
       const std::vector<Op> ops = all_of<Op>();
-      std::atomic<size_t> next{0};
-      in_parallel(runners_.size(), [&](size_t lane) {
-        for (size_t i = 0; (i = next++) < ops.size();) {
-          if (scope_.covers(ops[i])) {
-            check_op(*runners_[lane], ops[i]);
-          }
+      share_out(ops.size(), [&](Runner& runner, size_t i) {
+        if (scope_.covers(ops[i])) {
+          check_op(runner, ops[i]);
         }
       });
     }
     if (faults_ == 0 && scope_.only.empty()) {
       check_programs();
     }
-    console_.say(faults_ == 0 ? "the worker got nothing wrong"
-                              : counted(faults_, "check") + " failed");
+    console_.say(faults_ > 0        ? counted(faults_, "check") + " failed"
+                 : excused_.empty() ? "the worker got nothing wrong"
+                                    : "the worker got nothing wrong apart from known bugs");
     return faults_ == 0 ? kNothingNew : kNewFinding;
   }
 
  private:
+  void share_out(size_t count, const std::function<void(Runner&, size_t)>& work) {
+    std::atomic<size_t> next{0};
+    in_parallel(runners_.size(), [&](size_t lane) {
+      for (size_t i = 0; (i = next++) < count;) {
+        work(*runners_[lane], i);
+      }
+    });
+  }
+
+  /// As in a campaign, only a row that still fails excuses anything.
+  void learn_bugs(const std::vector<KnownCase>& corpus) {
+    std::vector<CheckedCase> checked(corpus.size());
+    share_out(corpus.size(), [&](Runner& runner, size_t i) {
+      CaseSubject subject({&runner}, backend_);
+      checked[i] = check_known_case(corpus[i], subject, kUsualReduceTime);
+    });
+    for (size_t i = 0; i < corpus.size() && !interrupted(); ++i) {
+      const std::string name = corpus[i].row.path.string();
+      if (const auto& signature = checked[i].signature) {
+        bugs_.push_back({name, *signature});
+      } else {
+        console_.say("unused " + name + " excuses nothing: it " + checked[i].instead);
+      }
+    }
+  }
+
+  void excuse(const std::string& what, const Match& match) {
+    const std::lock_guard lock(mutex_);
+    if (excused_[what].insert(match.bug).second) {
+      const bool is_proven = match.result == Match::Result::Known;
+      console_.say(fmt::format("known  {}: {}{}", what,
+                               is_proven ? "" : "a failure too rare to examine resembles ",
+                               match.bug));
+    }
+  }
+
+  bool met_known_bug(const std::string& what) {
+    const std::lock_guard lock(mutex_);
+    return excused_.contains(what);
+  }
+
   /// Reports a failure along with a small case that shows it, and that has what is `required`.
   bool passes(Runner& runner, const std::string& what, const Case& tried,
               const std::function<bool(const Program&)>& required = {},
@@ -87,17 +134,26 @@ class Examination {
       return true;
     }
     CaseSubject subject({&runner}, backend_);
-    const Tester tester(subject, {*verdict.kind}, Deadline::after(std::chrono::seconds(3)));
-    CaseCandidates candidates(subject, *verdict.kind);
+    const Matcher matcher(bugs_, subject);
+    Failing left{tried, verdict};
+    if (const Match match = matcher.match(left, Deadline::after(kMatchTime));
+        match.result != Match::Result::New) {
+      excuse(what, match);
+      return true;
+    }
+    const Kind kind = *left.failure.kind;
+    const Tester tester(subject, {kind}, Deadline::after(std::chrono::seconds(3)));
+    CaseCandidates candidates(subject, kind, &matcher);
     candidates.required = required;
-    Reducer<Case> reducer(candidates.start_from(tried), {1, 1, verdict}, candidates, tester);
+    Reducer<Case> reducer(candidates.start_from(left.program), {1, 1, left.failure}, candidates,
+                          tester);
     reducer.shrink();
     const Verdict shown = runner.run(Trial(reducer.best(), backend_), {});
-    std::string text = fmt::format("WRONG  {}: {}: {}", what, name_of(*verdict.kind),
-                                   (shown.kind ? shown : verdict).detail);
+    std::string text = fmt::format("WRONG  {}: {}: {}", what, name_of(kind),
+                                   (shown.kind ? shown : left.failure).detail);
     // It is printed whole, so that it can be saved and given to replay or export as it stands.
     const std::string whole =
-        print_case({target_.header(), {}, (shown.kind ? reducer.best() : tried).program});
+        print_case({target_.header(), {}, (shown.kind ? reducer.best() : left.program).program});
     for (const std::string_view line : split(trim(whole), '\n')) {
       text += line.empty() ? "" : fmt::format("\n         {}", line);
     }
@@ -119,7 +175,9 @@ class Examination {
     }
   }
 
+  /// Whether the op is right on that type, without even a known bug.
   bool passes_op(Runner& runner, Op op, DType dtype, int& tried) {
+    const std::string what = name_of(op) + " " + name_of(dtype);
     const auto has_op = [&](const Program& program) {
       bool found = false;
       for_each<Compute>(program.statements,
@@ -130,13 +188,12 @@ class Examination {
     for (int draws = 0; tried < cases_per_check_ && draws < kDrawsPerCheck; ++draws) {
       if (auto program = single_op_program(random, backend_, op, dtype)) {
         ++tried;
-        if (!passes(runner, name_of(op) + " " + name_of(dtype), {.program = std::move(*program)},
-                    has_op)) {
+        if (!passes(runner, what, {.program = std::move(*program)}, has_op)) {
           return false;
         }
       }
     }
-    return true;
+    return !met_known_bug(what);
   }
 
   void check_op(Runner& runner, Op op) {
@@ -190,6 +247,9 @@ class Examination {
   std::vector<std::unique_ptr<WorkerRunner>> runners_;
   Console& console_;
   std::atomic<uint64_t> faults_{0};
+  std::vector<Bug> bugs_;
+  std::mutex mutex_;                                      ///< Guards what follows.
+  std::map<std::string, std::set<std::string>> excused_;  ///< The bugs that each check met.
 };
 
 /// Only a real run shows whether NVIDIA's library can attach.
@@ -234,8 +294,8 @@ int run_doctor(const DoctorFlags& all_flags, Console& console) {
   const TargetChoice choice = flags.choice();
   stop_waiting_after_interrupts();
   if (!flags.backend && !flags.worker) {
-    if (all_flags.op || all_flags.skip_op) {
-      throw InputError("--op and --skip-op need --backend or --worker");
+    if (all_flags.op || all_flags.skip_op || all_flags.corpus) {
+      throw InputError("--op, --skip-op and --corpus need --backend or --worker");
     }
     return list_backends(console);
   }
@@ -248,13 +308,21 @@ int run_doctor(const DoctorFlags& all_flags, Console& console) {
       throw InputError("--op and --skip-op both name " + name_of(op));
     }
   }
+  Names remarks;
+  const std::vector<KnownCase> corpus =
+      all_flags.corpus
+          ? expected_failures(or_shipped_corpus(*all_flags.corpus, remarks), target, false)
+          : std::vector<KnownCase>();
+  for (const std::string& remark : remarks) {
+    console.say(remark);
+  }
   console.say("examining " + target.label() + " (" + describe_versions(target.capabilities()) +
               ")");
   // Ops come out of order with several workers, which pays only where each check is a compilation.
   constexpr size_t kMostJobs = 4;
   const size_t jobs = flags.job_count().value_or(
       target.capabilities().rounds > 1 ? std::min(target.default_jobs(), kMostJobs) : 1);
-  return Examination(target, scope, jobs, console).run();
+  return Examination(target, scope, jobs, console).run(corpus);
 }
 
 }  // namespace
@@ -265,6 +333,8 @@ void add_doctor_command(CommandLine& line) {
   add_target_flags(doctor, flags->target);
   add_option(doctor, "--op", flags->op, "a,b", "Examine only these ops");
   add_option(doctor, "--skip-op", flags->skip_op, "a,b", "Ops to leave out");
+  add_option(doctor, "--corpus", flags->corpus, "DIR",
+             "Folder of known bugs, which do not fail a check");
 }
 
 }  // namespace gpufuzz

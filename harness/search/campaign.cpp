@@ -92,13 +92,9 @@ class Campaign {
   std::vector<KnownCase> begin() {
     std::vector<KnownCase> known;
     if (!options_.corpus.empty()) {
-      known = expected_failures(or_shipped_corpus(options_.corpus, remarks_), target_);
+      known = expected_failures(or_shipped_corpus(options_.corpus, remarks_), target_,
+                                wants_huge(generation_) || generation_.from);
     }
-    // Such a case is slow to check, and no other case can have its bug.
-    std::erase_if(known, [&](const KnownCase& each) {
-      return huge_bytes_of(each.stored.program.statements) > 0 && !wants_huge(generation_) &&
-             !generation_.from;
-    });
     const Names gpus = target_.gpus();
     console_.say("gpufuzz: " + target_.label() + ", seed " + std::to_string(options_.seed) + ", " +
                  counted(runners_.size(), "job") +

@@ -37,38 +37,20 @@ TEST_P(EachBackend, GetsEveryOpRight) {
   if (GetParam().starts_with("tinygrad")) {
     GTEST_SKIP() << "that takes over a minute; ci/checks/tinygrad does it";
   }
-  const auto still_has = [&](const std::string& backend, const char* bug) {
-    return GetParam() == backend && gpufuzz({"replay", source_file(bug)}).status == 1;
-  };
-  const auto expect_only_wrong = [](const Finished& doctor, const char* known) {
-    EXPECT_THAT(std::regex_replace(doctor.out, std::regex(known), ""), Not(HasSubstr("WRONG")));
-  };
-  std::vector<std::string> arguments{"doctor"};
-  // A wrong op would keep the doctor from trying whole programs, so these two are checked apart.
-  if (still_has("jax:cpu", "corpus/jax/log1p.case")) {
-    const Finished apart = gpufuzz({"doctor", "--op", "log1p,atanh"});
-    expect_only_wrong(apart, "WRONG  (log1p|atanh) f64");
-    EXPECT_THAT(apart.out, HasSubstr("ok     atanh"));
-    arguments.insert(arguments.end(), {"--skip-op", "log1p,atanh"});
-  }
-  const Finished doctor = gpufuzz(arguments);
-  if (still_has("torch:cuda", "corpus/torch/hard-sigmoid.case")) {
-    expect_only_wrong(doctor, "WRONG  hard_s(igmoid|wish) f64");
+  if (!has_real_bugs()) {
+    const Finished doctor = gpufuzz({"doctor", "--corpus", source_file("corpus")});
+    EXPECT_EQ(doctor.status, 0) << doctor.out << doctor.err;
     EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
     return;
   }
-  const char* half_constant = "corpus/accelerate/half-constant.case";
-  if (still_has("accelerate:native", half_constant) || still_has("accelerate:ptx", half_constant)) {
-    expect_only_wrong(doctor, "WRONG  \\w+ f16|WRONG  fold .*RMWOperation");
-    EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-    return;
-  }
-  const bool fails_programs = still_has("cupy:cuda", "corpus/cupy/pinned-upload.case") ||
-                              still_has("jax:cuda", "corpus/jax/donated-scalars.case");
-  EXPECT_TRUE(doctor.status == 0 || has_real_bugs() || fails_programs) << doctor.out << doctor.err;
+  const Finished doctor = gpufuzz({"doctor"});
   EXPECT_THAT(doctor.out, HasSubstr("ok     scatter_add"));
-  if (has_real_bugs() || fails_programs) {
-    // Their bugs need several statements, so they cannot show in a single op.
+  if (GetParam().starts_with("accelerate") &&
+      gpufuzz({"replay", source_file("corpus/accelerate/half-constant.case")}).status == 1) {
+    const std::regex known("WRONG  \\w+ f16|WRONG  fold .*RMWOperation");
+    EXPECT_THAT(std::regex_replace(doctor.out, known, ""), Not(HasSubstr("WRONG")));
+  } else {
+    // Their other bugs need several statements, so they cannot show in a single op.
     const size_t end_of_ops = doctor.out.rfind('\n', doctor.out.find("whole programs"));
     EXPECT_THAT(doctor.out.substr(0, end_of_ops), Not(HasSubstr("WRONG")));
   }
@@ -183,6 +165,33 @@ TEST(Doctor, NamesTheOpThatAWorkerGetsWrong) {
       run_gpufuzz(folder, {"replay", folder.write("printed.case", printed), "--worker",
                            altered_example(folder, "operator.sub", "operator.add")});
   EXPECT_EQ(replay.status, 1) << printed << replay.err;
+}
+
+TEST(Doctor, GoesOnPastAKnownBugAndStillFailsOnAnother) {
+  const Scratch folder;
+  const std::string worker = altered_example(folder, "operator.sub", "operator.add");
+  const std::string bug = folder.write(
+      "sub.case",
+      "gpufuzz 1\nx = input i32[4] seed=1\ny = input i32[4] seed=2\nz = sub x y\noutput z\n");
+  ASSERT_EQ(
+      run_gpufuzz(folder, {"corpus", "add", bug, "--worker", worker, "--corpus", "bugs"}).status,
+      0);
+  const auto doctor = [&](const std::string& command) {
+    return run_gpufuzz(folder, {"doctor", "--worker", command, "--corpus", "bugs"});
+  };
+  const Finished known = doctor(worker);
+  EXPECT_EQ(known.status, 0) << known.out;
+  EXPECT_THAT(known.out,
+              ::testing::AllOf(HasSubstr("known  sub i32: bugs/sub.case"),
+                               Not(HasSubstr("ok     sub")), HasSubstr("ok     whole programs"),
+                               HasSubstr("nothing wrong apart from known bugs")));
+
+  const Finished other = doctor(altered_example(folder, "operator.mul", "operator.add"));
+  EXPECT_EQ(other.status, 1);
+  EXPECT_THAT(other.out, ::testing::AllOf(HasSubstr("bugs/sub.case excuses nothing"),
+                                          HasSubstr("WRONG  mul i32"), Not(HasSubstr("known  "))));
+  expect_refusal(run_gpufuzz(folder, {"doctor", "--worker", worker, "--corpus", "nowhere"}), 2,
+                 "nowhere");
 }
 
 TEST(Doctor, KeepsToTheOpsThatItIsGiven) {

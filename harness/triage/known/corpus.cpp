@@ -35,14 +35,17 @@ bool is_signature_of(const Signature& signature, const Case& stored, const Verdi
          has_signature(stored.program, signature, backend.memory);
 }
 
-std::vector<KnownCase> expected_failures(const std::filesystem::path& corpus,
-                                         const Target& target) {
+std::vector<KnownCase> expected_failures(const std::filesystem::path& corpus, const Target& target,
+                                         bool with_huge) {
   std::vector<KnownCase> cases;
   for (ManifestRow& row : read_manifest(corpus)) {
     if (lower_case(row.path.extension().string()) == ".schedule") {
       continue;
     }
     Case stored = std::get<Case>(read_stored(row.path, true));
+    if (!with_huge && huge_bytes_of(stored.program.statements) > 0) {
+      continue;
+    }
     if (KnownCase known{std::move(row), std::move(stored)}; applies_to(known, target)) {
       cases.push_back(std::move(known));
     }

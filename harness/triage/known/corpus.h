@@ -13,8 +13,10 @@ struct KnownCase {
 };
 
 /// Reads every case of the corpus, so that a mistake in one is found before anything runs. Returns
-/// the cases that are expected to fail on the target. Throws InputError.
-std::vector<KnownCase> expected_failures(const std::filesystem::path& corpus, const Target& target);
+/// the cases that are expected to fail on the target. A case with huge arrays is slow to check, and
+/// only such a case can have its bug, so those come only `with_huge`. Throws InputError.
+std::vector<KnownCase> expected_failures(const std::filesystem::path& corpus, const Target& target,
+                                         bool with_huge);
 
 /// What a known case does tonight.
 struct CheckedCase {
