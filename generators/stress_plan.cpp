@@ -173,8 +173,9 @@ void stress_nursery(Plan& plan) { plan.program.settings.nursery = 1 << plan.rand
 
 void stress_lazily(Plan& plan) { plan.program.settings.lazy_gc = !plan.program.settings.nursery; }
 
-/// A backward pass is one call, with at least half as many launches as all that leads to it, and
-/// no statement can stand among those. So each of its objectives brings a stall for one of them.
+/// A backward pass is one call, and no statement can stand among its launches. So each of its
+/// objectives brings a stall for one of them. Their number is unknown, and is estimated as half of
+/// the program's.
 void stall_backward_pass(Plan& plan) {
   Block& block = plan.program.statements;
   std::set<Name> objectives;
@@ -183,10 +184,16 @@ void stall_backward_pass(Plan& plan) {
       objectives.insert(statement.as<Compute>()->operands[0]);
     }
   }
-  for (size_t left = objectives.size(); left > 0; --left) {
-    const Stall stall{draw_stall_length(plan.random), draw_launch(plan) / 2};
-    block.insert(std::ranges::find_if(block, is_gradient), {stall});
+  if (objectives.empty()) {
+    return;
   }
+  const int64_t launches = likely_launches(block);
+  Block stalls;
+  while (stalls.size() < objectives.size()) {
+    stalls.push_back(
+        {Stall{draw_stall_length(plan.random), plan.random.between(0, launches - 1) / 2}});
+  }
+  block.insert(std::ranges::find_if(block, is_gradient), stalls.begin(), stalls.end());
 }
 
 void stress_stall(Plan& plan) {
