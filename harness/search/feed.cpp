@@ -10,7 +10,8 @@ namespace {
 /// a further round costs little beside the first, and a short campaign has few cases to test with.
 uint64_t round_count(const Capabilities& backend, uint64_t index) {
   constexpr uint64_t kEarlyCases = 256;
-  return backend.rounds * (backend.op_by_op && index < kEarlyCases ? 3 : 1);
+  const bool compiles_op_by_op = backend.rounds > 1 && backend.op_by_op;
+  return backend.rounds * (compiles_op_by_op && index < kEarlyCases ? 3 : 1);
 }
 
 }  // namespace
