@@ -169,7 +169,7 @@ TEST(Campaign, ABlindRunIsAnError) {
                  "lazy-gc never took effect");
 }
 
-TEST(Campaign, ItShowsProgressOnATerminalOnly) {
+TEST(Campaign, ItRedrawsItsProgressOnATerminalOnly) {
   const Scratch folder;
   const std::string command =
       shell_quote(companion_file("gpufuzz").string()) + " --backend builtin:sim --cases 1500";
@@ -178,7 +178,13 @@ TEST(Campaign, ItShowsProgressOnATerminalOnly) {
       run_command(folder, {"sh", "-c", "python3 -c \"$0\" \"$1\" </dev/null", on_terminal, command})
           .out,
       ::testing::ContainsRegex("\r.\\[K[0-9]+s  [0-9]+ cases?  "));
-  EXPECT_EQ(run_command(folder, {"sh", "-c", command}).err, "");
+
+  // A log gets one plain line for each 30 s, and so none unless the build or the machine is slow.
+  const auto start = std::chrono::steady_clock::now();
+  const std::string log = run_command(folder, {"sh", "-c", command}).err;
+  EXPECT_LE(std::ranges::count(log, '\n'),
+            (std::chrono::steady_clock::now() - start) / std::chrono::seconds(30));
+  EXPECT_THAT(log, ::testing::MatchesRegex("([0-9]+s  [0-9]+ cases?  [[:print:]]*\n)*"));
 }
 
 TEST(Selftest, FindsAFaultAndFailsIfItCannot) {
